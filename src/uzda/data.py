@@ -1,0 +1,67 @@
+"""JSON with exact numbers: whatever is not an integer is a `Decimal`, in memory and on the wire."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+import msgspec
+
+from uzda.types import Json
+
+
+def _builtin(value: object) -> object:
+    if dump := getattr(value, "model_dump", None):
+        return dump(by_alias=True)
+    if hasattr(value, "keys"):  # a mapping, or a database row
+        return dict(value)  # type: ignore[call-overload]
+    if tolist := getattr(value, "tolist", None):  # NumPy's arrays and scalars
+        return tolist()
+    return str(value)
+
+
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_builtin).encode
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
+BAD_JSON = (ValueError, ArithmeticError, RecursionError)
+"""What `decode` raises on text that is not JSON, or whose numbers or nesting are out of range."""
+
+
+def plain(value: object) -> Json:
+    """`value` as it will read back from the journal, so that a live run and its replay see the same."""
+    try:
+        return decode(encode(value))
+    except (TypeError, *BAD_JSON):  # odd keys, a cycle, a lone surrogate: the text of it is still worth keeping
+        return clean(str(value))
+
+
+def clean(text: str) -> str:
+    """`text` without the lone surrogates that UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else encode(value).decode()
+
+
+def leaves(value: Json) -> Iterator[Json]:
+    """Every key and scalar in `value`."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from leaves(item)
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def identity(value: Json) -> str:
+    """Text that is the same for equal values, whatever their key order or trailing zeros."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{identity(key)}:{identity(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(identity, value)) + "]"
+    if isinstance(value, int | Decimal) and not isinstance(value, bool):
+        sign, digits, exponent = Decimal(value).as_tuple()
+        short = "".join(map(str, digits)).rstrip("0")
+        return f"{'-' * sign}{short}e{int(exponent) + len(digits) - len(short)}" if short else "0"
+    return encode(value).decode()

@@ -1,0 +1,96 @@
+"""The few value types and errors that every layer shares."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+Json: TypeAlias = Any
+"""Plain data: null, booleans, `int`, `Decimal`, text, lists and string-keyed dicts. Never a `float`."""
+Args: TypeAlias = dict[str, Json]
+
+Level: TypeAlias = Literal["analyse", "propose", "decide", "act", "deny"]
+Ceiling: TypeAlias = Literal["analyse", "propose", "decide", "act"]
+Effect: TypeAlias = Literal["read", "write", "critical"]
+Status: TypeAlias = Literal["running", "waiting", "done", "stopped", "failed", "cancelled"]
+RequestKind: TypeAlias = Literal["approval", "question", "handover", "doubt"]
+
+
+class UzdaError(Exception):
+    """An error whose text is written for a person."""
+
+
+class UsageError(UzdaError):
+    """The caller asked for something that cannot be done. Nothing has changed."""
+
+
+class ContractError(UsageError):
+    """A contract or a tool is written wrongly."""
+
+
+class ModelError(UzdaError):
+    """The model gave no reply. The run fails, and can be resumed."""
+
+
+class StoreError(UzdaError):
+    """The journal could not be read or written."""
+
+
+class ToolError(Exception):
+    """Raised by a tool to say that nothing happened. The model reads its text."""
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    """A call as the model wrote it. One with an `error` was cut off or malformed, and never runs."""
+
+    id: str
+    name: str
+    args: Args = {}
+    error: str = ""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What one reply used. `input_tokens` includes the cached ones."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: Decimal | None = None
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """One reply of a model. `echo` holds what its provider wants sent back unchanged, such as reasoning."""
+
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage = Usage()
+    cut: bool = False
+    echo: dict[str, Json] = {}
+
+
+class Request(Struct, frozen=True):
+    """What a run waits for. `by` is `user`, an operator's role, or None for any operator."""
+
+    id: str
+    kind: RequestKind
+    by: str | None
+    tool: str | None
+    args: Args | None
+    why: str
+    expires: float | None = None
+
+    @property
+    def run(self) -> str:
+        return self.id.rpartition("-")[0]
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the nearest known word, or else the choice."""
+    words = sorted(known)
+    if near := get_close_matches(str(word).lower(), words, n=1):
+        return f"Did you mean '{near[0]}'?"
+    if not words:
+        return "There are none."
+    return f"Choose from: {', '.join(words[:20])}{', …' if len(words) > 20 else '.'}"
