@@ -1,0 +1,87 @@
+"""`Local`: finds a model by its name, loads it once per process, and asks it."""
+
+import asyncio
+import os
+import re
+import threading
+from concurrent.futures import Future
+from decimal import Decimal
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from uzda.models.base import Emit, Model, Prompt
+from uzda.models.local import dialect
+from uzda.models.local.engine import Engine
+from uzda.types import ModelError, Reply, Usage, UsageError
+
+DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.gguf)(/.+\.gguf)?")
+
+_engines: dict[Path, Future[Engine]] = {}
+
+
+class Local(Model):
+    """A model run in this process: a `.gguf` file, a hub's `owner/repo` or `owner/repo/file.gguf`, or the default."""
+
+    def __init__(self, name: str = "") -> None:
+        if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "filelock", "numpy"))):
+            raise UsageError(
+                'The local model is not installed. Run `pip install "uzda[local]"`, '
+                'or `pip install ".[local]"` in a checkout.'
+            )
+        self.name = name or DEFAULT
+        file = os.path.expanduser(self.name)
+        if name and os.path.isfile(file):
+            self._repo, self._path = "", Path(file).resolve()
+        elif HUB_NAME.fullmatch(self.name) and not (file.endswith(".gguf") and os.path.isdir(os.path.dirname(file))):
+            cache = Path(os.environ.get("UZDA_CACHE") or user_cache_path("uzda")).expanduser().resolve()
+            self._repo = self.name
+            self._path = cache / "models" / f"{self.name.replace('/', '--').removesuffix('.gguf')}.gguf"
+        else:
+            raise UsageError(f"There is no model file {name}. Name a .gguf file, or a hub repository as owner/name.")
+
+    async def prepare(self) -> bool:
+        loading = self._loading()
+        slow = not loading.done()
+        await asyncio.wrap_future(loading)
+        return slow
+
+    async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+        engine = await asyncio.wrap_future(self._loading())
+        text = ""
+
+        def take(piece: str) -> None:
+            nonlocal text
+            text += piece
+            if not dialect.is_call(prompt, text):
+                emit(piece)
+
+        usage, cut = await engine.complete(dialect.turns(prompt), dialect.grammar(prompt), take)
+        if dialect.is_call(prompt, text):
+            return Reply(calls=dialect.read_call(prompt, text, cut=cut), usage=usage, cut=cut)
+        return Reply(text, usage=usage, cut=cut)
+
+    def price(self, usage: Usage) -> Decimal:
+        return Decimal(0)
+
+    def _loading(self) -> Future[Engine]:
+        fresh: Future[Engine] = Future()
+        fresh.set_running_or_notify_cancel()  # so that one cancelled run does not cancel the load for the others
+        loading = _engines.setdefault(self._path, fresh)
+        if loading is fresh:  # a daemon and not the loop's executor, which would make Ctrl-C wait for the download
+            threading.Thread(target=self._load, args=(fresh,), daemon=True).start()
+        return loading
+
+    def _load(self, loading: Future[Engine]) -> None:
+        try:
+            if self._repo and not self._path.exists():
+                from uzda.models.local.fetch import fetch
+
+                fetch(self._repo, self._path)
+            loading.set_result(Engine(self._path))
+        except Exception as error:
+            del _engines[self._path]  # the next run tries again
+            known = isinstance(error, ModelError)
+            loading.set_exception(error if known else ModelError(f"Cannot load {self.name}: {error!r}"))
