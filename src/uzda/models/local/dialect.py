@@ -15,35 +15,42 @@ CALL = re.compile(r'<tool_call>\[\{"name": "([^"]*)", "arguments": (.*?)(?:\}\]<
 # Free whitespace would let a small model write blanks until its tokens run out. `lenient` skips the keywords that a
 # grammar cannot hold; the runtime validates every call against the whole schema anyway.
 LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+# Without this, a small model copies its last call for ever.
+AFTER_RESULT = "Tell me the answer in a sentence, or call another tool if you must."
 
 
 def is_form(prompt: Prompt) -> bool:
-    """With one tool that must be called there is nothing to choose, so the model writes only its arguments."""
-    return prompt.must_call and len(prompt.tools) == 1
+    """When all it can do is finish, there is nothing to choose, so the model writes only the result."""
+    return prompt.must_call and [tool.name for tool in prompt.tools] == ["finish"]
 
 
 def turns(prompt: Prompt) -> list[tuple[str, str]]:
     """The conversation as (role, text). Many templates know no tool role, and insist that the others alternate."""
     system = "\n\n".join(filter(None, [prompt.system, _instructions(prompt)]))
     result = [("system", system)] if system else []
-    for own, group in groupby(prompt.messages, key=lambda message: message.role == "assistant"):
-        result.append(("assistant" if own else "user", "\n".join(_text(each, is_form(prompt)) for each in group)))
+    names = {call.id: call.name for message in prompt.messages for call in message.calls}
+    for own, run in groupby(prompt.messages, key=lambda message: message.role == "assistant"):
+        group = list(run)
+        lines = [_text(message, names, is_form(prompt)) for message in group]
+        if group[-1].role == "tool" and not prompt.must_call:
+            lines.append(AFTER_RESULT)
+        result.append(("assistant" if own else "user", "\n".join(lines)))
     return result
 
 
 def grammar(prompt: Prompt) -> str:
-    """What the model may write, for llguidance. Empty means anything."""
+    """What the model may write: the body of an llguidance rule, then the rules it uses. Empty means anything."""
     if not prompt.tools:
         return ""
-    schemas = [f"%json {as_text(_decodable(tool.parameters) | {'x-guidance': LAYOUT})}" for tool in prompt.tools]
+    schemas = [_json_rule(tool.parameters) for tool in prompt.tools]
     if is_form(prompt):
-        return f"%llguidance {{}}\nstart: {schemas[0]}"
-    rules = [f'start: "{OPEN}" call "}}{CLOSE}"' + ("" if prompt.must_call else " | TEXT")]
+        return schemas[0]
+    rules = [f'"{OPEN}" call "}}{CLOSE}"' + ("" if prompt.must_call else " | TEXT")]
     rules.append(r"TEXT: /[^<\s](?s:.*)/ & ~/(?s:.*)<tool_call>(?s:.*)/")
     heads = [_json(f'{{"name": "{tool.name}", "arguments": ') for tool in prompt.tools]
     rules.append("call: " + " | ".join(f"{head} args{index}" for index, head in enumerate(heads)))
     rules += [f"args{index}: {schema}" for index, schema in enumerate(schemas)]
-    return "\n".join(["%llguidance {}", *rules])
+    return "\n".join(rules)
 
 
 def is_call(prompt: Prompt, text: str) -> bool:
@@ -72,9 +79,9 @@ def _instructions(prompt: Prompt) -> str:
     )
 
 
-def _text(message: Message, form: bool) -> str:
+def _text(message: Message, names: dict[str, str], form: bool) -> str:
     if message.role == "tool":
-        return f"<tool_response>{message.text}</tool_response>"
+        return f"{names.get(message.call_id, 'The tool')} returned: {message.text}"
     if not message.calls:
         return message.text
     if form:
@@ -86,6 +93,11 @@ def _text(message: Message, form: bool) -> str:
 def _json(value: Json) -> str:
     """Spaced as the grammar makes the model write it, so that its own words stay in the cached prefix."""
     return msgspec.json.format(encode(value), indent=0).decode()
+
+
+def _json_rule(schema: Json) -> str:
+    closed = {"additionalProperties": False} if "properties" in schema else {}  # or the model invents arguments
+    return f"%json {as_text(closed | _decodable(schema) | {'x-guidance': LAYOUT})}"
 
 
 def _decodable(schema: Json) -> Json:

@@ -5,25 +5,24 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import aiohttp
 
 from uzda.data import clean, decode, encode
 from uzda.types import Json, ModelError, Usage
 
-MAX_OUTPUT = 1024
+MAX_OUTPUT = 512  # a small model that starts repeating itself never stops
 
 
 class Engine:
     """One loaded model. It holds nothing of an event loop, so any loop may use it."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            import xllamacpp
-        except ImportError as error:
-            fix = "apt-get install libgomp1" if "libgomp" in str(error) else "pip install --force-reinstall xllamacpp"
-            raise ModelError(f"Cannot load llama.cpp: {error}. Run `{fix}`.") from error
+        xllamacpp = _library()
+        self._compiled: set[str] = set()
         self._key = secrets.token_urlsafe()
         params = xllamacpp.CommonParams()
         params.model.path = str(path)
@@ -34,7 +33,9 @@ class Engine:
         params.n_ctx = _setting("UZDA_LOCAL_CONTEXT", 4096)
         params.n_batch = params.n_ubatch = 64  # a cancellation is noticed only between batches
         params.cache_ram_mib = 512
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _setting("UZDA_LOCAL_THREADS", 2)
+        # The weights are repacked as they load, so mapping the file would hold them twice.
+        params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
         try:
             self._server = xllamacpp.Server(params)
         except RuntimeError as error:
@@ -52,8 +53,9 @@ class Engine:
         try:
             async with aiohttp.ClientSession(self._address, headers=headers, timeout=aiohttp.ClientTimeout()) as http:
                 tokens = await _render(http, turns)
-                body = {"prompt": tokens, "grammar": grammar, "temperature": 0, "n_predict": MAX_OUTPUT, "stream": True}
-                async with _post(http, "/completion", body | {"response_fields": _FIELDS}) as response:
+                grammar = grammar and await _with_ending(http, grammar)
+                cached = await self._compile(http, tokens, grammar)
+                async with _post(http, "/completion", _request(tokens, grammar) | {"stream": True}) as response:
                     async for line in response.content:
                         if not line.startswith(b"data:"):
                             continue
@@ -61,14 +63,48 @@ class Engine:
                         if event["content"]:
                             emit(event["content"])
                         if event["stop"]:
-                            usage = Usage(len(tokens), event["tokens_predicted"], event["timings"]["cache_n"])
-                            return usage, event["stop_type"] == "limit"
+                            cached = min(cached, event["timings"]["cache_n"])
+                            return Usage(len(tokens), event["tokens_predicted"], cached), event["stop_type"] == "limit"
         except aiohttp.ClientError as error:
             raise ModelError(f"The local model stopped answering: {error}. Run again.") from error
         raise ModelError("The local model stopped in the middle of its reply. Run again.")
 
+    async def _compile(self, http: aiohttp.ClientSession, tokens: list[int], grammar: str) -> int:
+        """Prove that a new `grammar` holds. Gives the most tokens that were cached before this.
 
-_FIELDS = ["content", "stop", "stop_type", "tokens_predicted", "timings"]
+        llama.cpp decodes freely, without a word, when a grammar does not compile. So ask for one token under the
+        same grammar with a first character that no model would choose. The prompt it reads stays cached.
+        """
+        if not grammar or grammar in self._compiled:
+            return len(tokens)
+        probe = _request(tokens, f'"~" reply\nreply: {grammar}') | {"n_predict": 1}
+        async with _post(http, "/completion", probe) as response:
+            answer = decode(await response.read())
+        if not answer["content"].startswith("~"):
+            raise ModelError("The local model cannot be held to a tool's schema. Simplify its patterns and $refs.")
+        self._compiled.add(grammar)
+        return int(answer["timings"]["cache_n"])
+
+
+def _library() -> ModuleType:
+    # OpenMP reads this once, as it loads. By default its threads spin while they wait for each other, which halves
+    # the speed when another program wants a core.
+    ours = "GOMP_SPINCOUNT" not in os.environ
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    try:
+        return import_module("xllamacpp")
+    except ImportError as error:
+        fix = "apt-get install libgomp1" if "libgomp" in str(error) else "pip install --force-reinstall xllamacpp"
+        raise ModelError(f"Cannot load llama.cpp: {error}. Run `{fix}`.") from error
+    finally:
+        if ours:
+            os.environ.pop("GOMP_SPINCOUNT", None)
+
+
+def _threads() -> int:
+    """Beyond a few, cores are often hyperthreads or slow ones, and memory is the limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _setting("UZDA_LOCAL_THREADS", min(cores, max(4, cores // 2), 8))
 
 
 def _setting(variable: str, default: int) -> int:
@@ -89,7 +125,8 @@ async def _render(http: aiohttp.ClientSession, turns: list[tuple[str, str]]) -> 
         return list((await ask("/tokenize", content=text, parse_special=control, add_special=first))["tokens"])
 
     # A text that spells a control token is tokenised apart, and a mark takes its place in the template.
-    mark, apart, messages = secrets.token_hex(), [], []
+    mark, messages = secrets.token_hex(), []
+    apart: list[list[int]] = []
     for role, text in turns:
         text = clean(text)
         if (plain := await tokenize(text, control=False)) != await tokenize(text, control=True):
@@ -101,6 +138,26 @@ async def _render(http: aiohttp.ClientSession, turns: list[tuple[str, str]]) -> 
     for index, piece in enumerate(page["prompt"].split(mark)):
         tokens += apart[int(piece)] if index % 2 else await tokenize(piece, control=True, first=index == 0)
     return tokens
+
+
+async def _with_ending(http: aiohttp.ClientSession, grammar: str) -> str:
+    """Let the model end its turn its own way. A grammar allows one end token, and llama.cpp may guess another."""
+    async with http.get("/props", raise_for_status=True) as response:
+        ending = decode(await response.read())["eos_token"]
+    async with _post(http, "/tokenize", {"content": ending, "parse_special": True}) as response:
+        tokens = decode(await response.read())["tokens"]
+    return f"turn <[{tokens[0]}]>?\nturn: {grammar}" if len(tokens) == 1 else grammar
+
+
+def _request(tokens: list[int], grammar: str) -> Json:
+    return {
+        "prompt": tokens,
+        "grammar": grammar and f"%llguidance {{}}\nstart: {grammar}",
+        "temperature": 0,
+        "n_predict": MAX_OUTPUT,
+        # The whole answer would repeat the prompt, on one line longer than aiohttp reads.
+        "response_fields": ["content", "stop", "stop_type", "tokens_predicted", "timings"],
+    }
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """Brings a model from the Hugging Face hub into the cache, as one GGUF file."""
 
+import atexit
 import hashlib
 import os
 import re
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub import errors, utils
+from huggingface_hub import errors
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -22,10 +24,12 @@ def fetch(name: str, target: Path) -> None:
     """Make `target` from `owner/repo` or `owner/repo/file.gguf`. It appears whole or not at all."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    progress = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
+    atexit.register(progress.live.stop)  # Ctrl-C abandons this thread, and the terminal needs its cursor back
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         console.print(f"Fetching {name} into {target.parent}. This happens once.", markup=False, soft_wrap=True)
-        with FileLock(f"{target}.lock"), Progress(*columns, console=console, redirect_stdout=False) as progress:
+        with FileLock(f"{target}.lock"), progress:
             if not target.exists():  # another process may have made it while we waited for the lock
                 parts = Path(f"{target}.parts")
                 with _build(name, parts, progress).open("rb+") as built:
@@ -38,7 +42,7 @@ def fetch(name: str, target: Path) -> None:
         raise ModelError(f"The hub has no open model {name}. Check the name; set HF_TOKEN if it is gated.") from error
     except Exception as error:  # the hub's HTTP library, and so its errors, changes between its releases
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        if isinstance(error, OSError) and error.errno:
+        if type(error) is OSError or getattr(error, "filename", None):  # the hub's errors are subclasses
             advice = f"Free some space in {target.parent}, or set UZDA_CACHE to another folder"
         else:
             advice = f"Check the name and the connection to {hub.constants.ENDPOINT}"
@@ -79,7 +83,7 @@ def _download(url: str, path: Path, progress: Progress) -> Path:
         digest = hashlib.file_digest(file, "sha256")
         task = progress.add_task(f"Downloading {path.name}", total=remote.size, visible=(remote.size or 0) > 10**7)
         if remote.size is None or file.tell() < remote.size:
-            headers = utils.build_hf_headers() | {"Range": f"bytes={file.tell()}-", "Accept-Encoding": "identity"}
+            headers = build_hf_headers() | {"Range": f"bytes={file.tell()}-", "Accept-Encoding": "identity"}
             timeout = hub.constants.HF_HUB_DOWNLOAD_TIMEOUT
             with hub.get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as got:
                 hub.hf_raise_for_status(got)
