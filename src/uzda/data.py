@@ -65,3 +65,10 @@ def identity(value: Json) -> str:
         short = "".join(map(str, digits)).rstrip("0")
         return f"{'-' * sign}{short}e{int(exponent) + len(digits) - len(short)}" if short else "0"
     return encode(value).decode()
+
+
+def explain(error: ValueError) -> str:
+    """One line on why a value does not fit. Pydantic's own text takes several for each fault."""
+    if not hasattr(error, "errors"):
+        return str(error)
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}".removeprefix(": ") for e in error.errors()[:5])

@@ -1,5 +1,6 @@
 """The few value types and errors that every layer shares."""
 
+import time
 from collections.abc import Iterable
 from decimal import Decimal
 from difflib import get_close_matches
@@ -84,6 +85,10 @@ class Request(Struct, frozen=True):
     @property
     def run(self) -> str:
         return self.id.rpartition("-")[0]
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and time.time() >= self.expires
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

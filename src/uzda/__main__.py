@@ -1,0 +1,3 @@
+from uzda.cli import main
+
+main()

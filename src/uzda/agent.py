@@ -1,0 +1,251 @@
+"""The public face: an agent is a contract with its tools, a model and a store."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from functools import cache, partial
+from math import inf
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from uzda.binding import Binding
+from uzda.contract.source import Source
+from uzda.data import clean, explain, plain
+from uzda.journal.events import Answered, Event, Said, Started, Verdict
+from uzda.journal.journal import Journal, Watch, own, read
+from uzda.journal.ledger import Ledger
+from uzda.journal.store import Store, open_store
+from uzda.models import resolve
+from uzda.models.base import Model
+from uzda.patterns.conversation import converse
+from uzda.run import desk
+from uzda.run.driver import drive, due
+from uzda.run.result import Result
+from uzda.run.run import Run
+from uzda.run.terms import Terms
+from uzda.types import Ceiling, Json, Request, Usage, UsageError, suggest
+
+MAX_TEXT = 1_000_000
+
+
+class Agent:
+    """Takes the fields of a contract as keywords. `Agent.load` reads them from a file."""
+
+    def __init__(
+        self,
+        *,
+        model: Model | str | list[str] | None = None,
+        store: str | Path | None = None,
+        deps: Any = None,
+        **fields: Any,
+    ) -> None:
+        named = isinstance(model, str | list)
+        self._set_up(Binding.of(fields | ({"model": model} if named else {})), None if named else model, store, deps)
+
+    @classmethod
+    def load(
+        cls, path: str | Path, *, model: Model | str | None = None, store: str | Path | None = None, deps: Any = None
+    ) -> Self:
+        """Reads a contract file, or the `agent.yaml` in a folder. `model` overrides the contract's."""
+        agent = cls.__new__(cls)
+        agent._set_up(Binding(Source.read(path)), model, store, deps)
+        return agent
+
+    def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:
+        self.binding, self.name = binding, binding.terms.contract.name
+        self._model: Model | str | None = model
+        self._location, self._deps = store, deps
+        self._resolve = cache(resolve)
+        self._earlier: dict[str, Terms] = {}
+        # Another process can carry a run on only if the file tells it everything.
+        whole = binding.source.path and deps is None and isinstance(model, str | None)
+        self._path = str(binding.source.path.resolve()) if binding.source.path and whole else None
+
+    @property
+    def store(self) -> Store:
+        self._store = open_store(self._location)  # held, so that it stays open between calls
+        return self._store
+
+    # Talking to it
+
+    async def run(
+        self,
+        text: str = "",
+        *,
+        user: str | None = None,
+        inputs: Any = None,
+        run: str | None = None,
+        untrusted: bool = False,
+        max_level: Ceiling | None = None,
+        watch: Watch | None = None,
+    ) -> Result:
+        """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait."""
+        if not isinstance(text, str) or len(text) > MAX_TEXT:
+            raise UsageError(f"The message must be text of at most {MAX_TEXT:,} characters.")
+        if user is not None and not (isinstance(user, str) and user.strip() and user.isprintable()):
+            raise UsageError("A user is named by a line of text, such as 'c-1'.")
+        if max_level not in (None, *get_args(Ceiling)):
+            raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
+        said = Said(clean(text), self._inputs(inputs, first=run is None), untrusted)
+        store = self.store
+        async with own(store, run or secrets.token_hex(6), watch) as journal:
+            if run:
+                self._go_on(journal, said, user, max_level)
+            else:
+                self._model_for(self.binding.terms, None)  # a wrong model is a usage error, not a failed run
+                await store.keep(self.binding.digest, self.binding.stored)
+                journal.record(
+                    Started(self.name, self.binding.digest, self._path, user, max_level or "act", self._spec())
+                )
+                journal.record(said)
+            return await self._carry_on(journal)
+
+    def run_sync(self, text: str = "", **options: Any) -> Result:
+        """`run` for code without an event loop. On a terminal, it asks in place where the run would wait."""
+        from uzda.terminal.asking import attend, interactive, wait_for
+
+        result = wait_for(self.run(text, **options))
+        return attend(self, result, watch=options.get("watch")) if interactive() else result
+
+    async def stream(self, text: str = "", **options: Any) -> AsyncIterator[Event]:
+        """`run`, as its events and the pieces of each reply. The last event is an `Ended`."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        task = asyncio.create_task(self.run(text, **options, watch=events.put_nowait))
+        task.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+            await task
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    # Deciding for it
+
+    async def approve(self, request: str, *, args: dict[str, Any] | None = None, **who: Any) -> Result:
+        """Approves, with `args` changed if given. `by` and `roles` say who; without them, the store's owner does."""
+        return await self.settle(request, "approved", args=args, **who)
+
+    async def reject(self, request: str, why: str = "", **who: Any) -> Result:
+        return await self.settle(request, "rejected", text=why, **who)
+
+    async def answer(self, request: str, text: str, **who: Any) -> Result:
+        return await self.settle(request, "answered", text=text, **who)
+
+    async def settle(
+        self,
+        request: str,
+        verdict: Verdict,
+        *,
+        text: str = "",
+        args: dict[str, Any] | None = None,
+        by: str | None = None,
+        roles: Sequence[str] = (),
+        watch: Watch | None = None,
+    ) -> Result:
+        store = self.store
+        ledger, _ = await desk.find(store, request)
+        self._check_mine(ledger)
+        await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
+        async with own(store, ledger.run, watch, patience=inf) as journal:
+            return await self._carry_on(journal)
+
+    async def resume(self, run: str, *, watch: Watch | None = None) -> Result:
+        """Carries on a run that failed, was interrupted, or has been answered from elsewhere."""
+        async with own(self.store, run, watch) as journal:
+            return await self._carry_on(journal)
+
+    async def cancel(self, run: str, *, by: str | None = None) -> Result:
+        await desk.call_off(self.store, run, by)
+        return self._result(await desk.deliver(self.store, run))
+
+    async def undo(self, run: str, *, by: str | None = None, watch: Watch | None = None) -> Result:
+        """Cancels the run and takes its effects back, newest first."""
+        self._check_mine(await read(self.store, run))
+        await desk.call_off(self.store, run, by, undo=True)
+        async with own(self.store, run, watch, patience=inf) as journal:
+            return await self._carry_on(journal, always=True)
+
+    async def result(self, run: str) -> Result:
+        return self._result(await read(self.store, run))
+
+    async def inbox(self) -> list[Request]:
+        return [request for request in await desk.inbox(self.store, self.name) if not request.expired]
+
+    # Wiring
+
+    async def _carry_on(self, journal: Journal, *, always: bool = False) -> Result:
+        ledger = journal.ledger
+        self._check_mine(ledger)
+        if always or due(ledger):
+            terms = await self._terms_of(ledger.started.contract, journal.store)
+            model = cache(partial(self._model_for, terms, ledger.started.model))
+            program = partial(converse, functions=self.binding.python.functions)
+            await drive(Run(journal, terms, model, self._deps), program, self.binding.source.mask)
+        else:
+            await journal.commit()
+        return self._result(ledger)
+
+    def _check_mine(self, ledger: Ledger) -> None:
+        if not ledger.events:
+            raise UsageError(f"There is no run '{ledger.run}' in this store. `uzda runs` lists them.")
+        started = ledger.started
+        if started.agent != self.name and (self._path is None or started.path != self._path):
+            raise UsageError(f"Run {ledger.run} belongs to the agent '{started.agent}', not to '{self.name}'.")
+
+    def _go_on(self, journal: Journal, said: Said, user: str | None, ceiling: Ceiling | None) -> None:
+        ledger, run = journal.ledger, journal.ledger.run
+        self._check_mine(ledger)
+        if user != ledger.started.user:
+            raise UsageError(f"Run {run} is another user's conversation.")
+        if ceiling not in (None, ledger.started.ceiling):
+            raise UsageError(f"Run {run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
+        if ledger.cancelled or ledger.status == "cancelled":
+            raise UsageError(f"Run {run} was cancelled. Start a new one.")
+        requests = ledger.open_requests()
+        if ledger.status not in ("done", "stopped") and not requests:
+            raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
+        if others := [request for request in requests if request.by != "user"]:
+            raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
+        if requests and requests[0].kind == "question":
+            journal.record(Answered(requests[0].id, "answered", user, (), said.text, None, said.inputs, said.untrusted))
+            return
+        for request in requests:
+            journal.record(Answered(request.id, "rejected", user))
+        journal.record(said)
+
+    def _inputs(self, inputs: Any, *, first: bool) -> Json:
+        shape = self.binding.terms.contract.inputs
+        if not shape:
+            if inputs:
+                raise UsageError("The contract declares no `inputs`, so none can be given.")
+            return None
+        try:
+            return shape.fit({} if inputs is None else plain(inputs))
+        except ValueError as error:
+            if inputs is None and not (first and shape.whole):
+                return None
+            raise UsageError(f"The inputs do not fit the contract: {explain(error)}.") from None
+
+    async def _terms_of(self, digest: str, store: Store) -> Terms:
+        if digest == self.binding.digest:
+            return self.binding.terms
+        if digest not in self._earlier:
+            self._earlier[digest] = self.binding.earlier(await store.contract(digest))
+        return self._earlier[digest]
+
+    def _spec(self) -> str | None:
+        return self._model if isinstance(self._model, str) else os.environ.get("UZDA_MODEL") or None
+
+    def _model_for(self, terms: Terms, begun_with: str | None) -> Model:
+        model = self._model
+        if isinstance(model, str | None):
+            spec = self._spec() or begun_with
+            model = self._resolve((spec,) if spec else tuple(self.binding.terms.contract.model) or ("local",))
+        if terms.limits.cost is not None and model.price(Usage(1, 1)) is None:
+            raise UsageError("The contract limits `cost`, but this model has no known price. Limit `tokens` instead.")
+        return model
+
+    def _result(self, ledger: Ledger) -> Result:
+        return Result(ledger, self.binding.python.models.get("output"))

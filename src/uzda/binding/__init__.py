@@ -1,0 +1,127 @@
+"""Joins a written contract to its Python: loads the tools, and checks that every name means something."""
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from uzda.binding.references import check_references
+from uzda.contract.schema import Contract
+from uzda.contract.source import Source
+from uzda.contract.yaml_file import Place
+from uzda.data import decode, encode, plain
+from uzda.patterns.graph import PYTHON_NAMES
+from uzda.patterns.loop import BUILT_IN
+from uzda.run.terms import Terms
+from uzda.tools.arguments import LeanSchema
+from uzda.tools.files import load_module
+from uzda.tools.tool import Hook, Tool
+from uzda.types import Json, suggest
+
+
+@dataclass
+class Python:
+    """The parts of an agent that are code, and so cannot be stored with its contract."""
+
+    tools: list[Tool[Any, Any]]
+    functions: dict[str, Hook]
+    models: dict[str, type[BaseModel]]
+
+
+class Binding:
+    def __init__(self, source: Source, python: Python | None = None) -> None:
+        self.source = source
+        self.python = python or Python([], {}, {})
+        contract = self._parse(source)
+        self._load(contract)
+        self.terms = Terms(contract, self.python.tools)
+        check_references(source, self.terms)
+        self.stored = encode(source.data)
+        self.digest = sha256(self.stored).hexdigest()[:16]
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """A contract written in Python, where functions and Pydantic models may stand for names and schemas."""
+        python = Python([], {}, {})
+        if isinstance(tools := fields.get("tools"), list | tuple):
+            python.tools = [it if isinstance(it, Tool) else Tool(it) for it in tools if callable(it)]
+            fields["tools"] = [it for it in tools if not callable(it)]
+        for key in ("inputs", "output"):
+            if _is_model(fields.get(key)):
+                python.models[key] = fields[key]
+        if isinstance(graph := fields.get("graph"), dict):
+            fields["graph"] = graph = {name: copy.copy(node) for name, node in graph.items()}
+            for name, node in graph.items():
+                if isinstance(node, dict) and callable(function := node.get("python")):
+                    node["python"] = f"{name}()"
+                    python.functions[node["python"]] = Hook(function, PYTHON_NAMES)
+        return cls(Source.of(plain(_with_schemas(fields))), python)
+
+    def earlier(self, stored: bytes) -> Terms:
+        """The terms of a run that began under another version of this contract."""
+        return Terms(self._parse(Source(decode(stored))), self.python.tools, today=self.terms)
+
+    def _parse(self, source: Source) -> Contract:
+        contract = source.parse()
+        for key, model in self.python.models.items():
+            if shape := getattr(contract, key):
+                shape.model = model if source.data[key] == self.source.data[key] else None
+        return contract
+
+    def _load(self, contract: Contract) -> None:
+        source, python, module = self.source, self.python, cache(load_module)
+        places: list[Place] = [("tools",)] * len(python.tools)
+        for i, entry in enumerate(contract.tools):
+            place: Place = ("tools", i)
+            members = vars(module(source.file(entry.python, (*place, "python"))))
+            found = {it.name: it for it in members.values() if isinstance(it, Tool)}
+            if len({id(it) for it in members.values() if isinstance(it, Tool)}) > len(found):
+                raise source.error(place, f"Two tools in {entry.python} have the same name.")
+            for name, facts in entry.declare.items():
+                member = found.get(name) or _function(source, members, name, (*place, "declare", name))
+                found[name] = tool = copy.copy(member) if isinstance(member, Tool) else Tool(member)
+                if twice := tool.facts.model_fields_set & facts.model_fields_set:
+                    raise source.error((*place, "declare", name), f"The tool itself already states `{min(twice)}`.")
+                tool.declare(tool.facts.model_dump(exclude_unset=True) | facts.model_dump(exclude_unset=True))
+            python.tools += found.values()
+            places += [place] * len(found)
+        _check_unique(source, zip(python.tools, places, strict=True))
+
+        for name, node in (contract.graph or {}).items():
+            if node.python and node.python not in python.functions:
+                place = ("graph", name, "python")
+                file, _, function = node.python.rpartition(":")
+                files = [file] if file else [entry.python for entry in contract.tools]
+                members = {key: it for file in files for key, it in vars(module(source.file(file, place))).items()}
+                if isinstance(member := _function(source, members, function, place), Tool):
+                    raise source.error(place, f"'{function}' is a tool. Use a `tool` node, so that it passes the gate.")
+                python.functions[node.python] = Hook(member, PYTHON_NAMES)
+
+
+def _function(source: Source, members: dict[str, Any], name: str, place: Place) -> Callable[..., Any]:
+    functions = {key: member for key, member in members.items() if callable(member)}
+    if name not in functions:
+        raise source.error(place, f"There is no function '{name}'. {suggest(name, functions)}")
+    return functions[name]  # type: ignore[no-any-return]
+
+
+def _check_unique(source: Source, tools: Iterable[tuple[Tool[Any, Any], Place]]) -> None:
+    taken = set(BUILT_IN)
+    for tool, place in tools:
+        if tool.name in taken:
+            raise source.error(place, f"The name '{tool.name}' is taken. Rename the tool with @tool(name=…).")
+        taken.add(tool.name)
+
+
+def _is_model(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, BaseModel)
+
+
+def _with_schemas(value: Any) -> Json:
+    if _is_model(value):
+        return value.model_json_schema(schema_generator=LeanSchema)
+    return {key: _with_schemas(item) for key, item in value.items()} if isinstance(value, dict) else value

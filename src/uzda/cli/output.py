@@ -1,0 +1,71 @@
+"""How commands report: one JSON value, or words for a person, and an exit code."""
+
+import os
+import sys
+from typing import Annotated, TextIO
+
+import typer
+
+from uzda.data import as_text, encode
+from uzda.run.result import Result
+from uzda.terminal.account import STATUS_COLOURS, Account, present
+from uzda.terminal.text import safe, signature, write
+from uzda.types import Json
+
+EXIT_CODES = {"done": 0, "failed": 1, "cancelled": 1, "waiting": 3, "running": 3, "stopped": 4}
+_NEXT = {
+    "approval": "uzda approve {0}  or  uzda reject {0}",
+    "question": "uzda answer {0} TEXT",
+    "handover": "uzda answer {0} TEXT  or  uzda reject {0}",
+    "doubt": "uzda answer {0} done (it took effect)  or  uzda approve {0} (run it again)  or  uzda reject {0}",
+}
+
+
+class Output:
+    def __init__(self) -> None:
+        self.json: TextIO | None = None
+
+    def use_json(self, wanted: bool) -> bool:
+        if wanted:  # from here on, whatever a tool or its child process prints goes to stderr
+            self.json = os.fdopen(os.dup(1), "w", encoding="utf-8")
+            os.dup2(2, 1)
+        return wanted
+
+    def value(self, value: Json) -> None:
+        print(safe(encode(value).decode()), file=self.json, flush=True)
+
+    def fail(self, message: str) -> None:
+        write((message, "red"))
+        if self.json:
+            self.value({"error": message})
+
+    def result(self, result: Result, account: Account | None = None, *, asked: bool = False) -> int:
+        """Reports where a run stands, and returns the exit code. `asked` means that its request was just shown."""
+        stored = result.as_json()
+        if self.json:
+            self.value(stored)
+        else:
+            _tell(result, account, asked)
+        if result.status == "cancelled" and stored["output"] and not stored["output"]["left"]:
+            return 0  # an undo that took everything back
+        return EXIT_CODES[result.status]
+
+
+def _tell(result: Result, account: Account | None, asked: bool) -> None:
+    status = f"Run {result.run}: {result.status}.", STATUS_COLOURS.get(result.status, "red")
+    if result.status == "done":
+        if not account or account.streamed != as_text(result.output) or not sys.stdout.isatty():
+            write(as_text(result.as_json()["output"]), to=sys.stdout)
+        for decision in result.decisions:
+            write(("Decided, not executed: ", "cyan"), signature(decision.tool, decision.args))
+    for request in result.requests:
+        if not asked:
+            present(request)
+        write((_NEXT[request.kind].format(request.id), "dim"), indent=2)
+    onward = f" Go on with: uzda resume {result.run}" if result.status == "failed" else ""
+    write(status, f" {result.error}" if result.error else "", onward)
+
+
+out = Output()
+AsJson = Annotated[bool, typer.Option("--json", help="Never ask; print one JSON value.", callback=out.use_json)]
+AgentPath = Annotated[str, typer.Argument(metavar="AGENT", help="A contract file, or its folder.")]

@@ -1,0 +1,1 @@
+"""The contract: its schema, how it is loaded, and the conditions in it."""

@@ -1,0 +1,90 @@
+"""Checks, when a contract loads, that its expressions use only names that will exist."""
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from uzda.contract.conditions import FUNCTIONS, METHODS, Expr
+from uzda.types import suggest
+
+Known: TypeAlias = "Mapping[str, Known | None]"
+"""Names, each with the keys below it, or None where any key may exist."""
+
+_METHODS = set().union(*METHODS.values())
+_ONLY_IN = {"args": "`authority`", "output": "`done_when`", "state": "a contract with a `graph`"}
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: Sequence[str]
+    required: Sequence[str]
+    barred: str = ""
+    """Why a condition may not call it, if so."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`lets` has, for each layer, the names that it can use, with the layer in whose terms each is written."""
+
+    names: Known
+    functions: Mapping[str, Signature]
+    lets: Sequence[Mapping[str, tuple[Expr, int]]]
+
+    def faults(self, expr: Expr, layer: int, within: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Each fault, with the chain of `let` names that leads to it."""
+        bound = {it.id for it in ast.walk(expr.tree) if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store)}
+        callees = [node.func for node in ast.walk(expr.tree) if isinstance(node, ast.Call)]
+        lets = self.lets[layer]
+        for node in ast.walk(expr.tree):
+            fault = None
+            if isinstance(node, ast.Call):
+                fault = self._call(node)
+            elif any(node is callee for callee in callees):
+                continue
+            elif isinstance(node, ast.Attribute):
+                fault = self._key(node, bound)
+            elif not isinstance(node, ast.Name) or node.id in bound or node.id in self.names:
+                continue
+            elif node.id in within:
+                fault = f"'{node.id}' is defined through itself."
+            elif node.id in lets:
+                yield from self.faults(*lets[node.id], (*within, node.id))
+            elif node.id in _ONLY_IN:
+                fault = f"'{node.id}' exists only in {_ONLY_IN[node.id]}."
+            elif node.id in ("true", "false", "null"):
+                fault = f"Unknown name '{node.id}'. Conditions are Python: write True, False or None."
+            elif node.id not in FUNCTIONS:
+                fault = f"Unknown name '{node.id}'. {suggest(node.id, [*self.names, *lets])} Text needs quotes."
+            if fault:
+                yield within, fault
+
+    def _below(self, node: ast.expr, bound: set[str]) -> "Known | None":
+        if isinstance(node, ast.Name) and node.id not in bound:
+            return self.names.get(node.id)
+        if isinstance(node, ast.Attribute):
+            return (self._below(node.value, bound) or {}).get(node.attr)
+        return None
+
+    def _key(self, node: ast.Attribute, bound: set[str]) -> str | None:
+        keys = self._below(node.value, bound)
+        if keys is None or node.attr in keys:
+            return None
+        return f"{ast.unparse(node.value)} has no '{node.attr}'. {suggest(node.attr, keys)}"
+
+    def _call(self, node: ast.Call) -> str | None:
+        if isinstance(node.func, ast.Attribute):
+            method = node.func.attr
+            return None if method in _METHODS else f"Conditions have no method '{method}'. {suggest(method, _METHODS)}"
+        if (name := ast.unparse(node.func)) in FUNCTIONS:
+            return None
+        if not (signature := self.functions.get(name)):
+            return f"Unknown function '{name}'. {suggest(name, [*FUNCTIONS, *self.functions])}"
+        if signature.barred:
+            return f"'{name}' cannot be a look-up: {signature.barred}."
+        given = [*signature.parameters[: len(node.args)], *(str(keyword.arg) for keyword in node.keywords)]
+        if len(node.args) > len(signature.parameters) or not {*signature.required} <= {*given} <= {
+            *signature.parameters
+        }:
+            return f"Wrong arguments for {name}({', '.join(signature.parameters)})."
+        return None

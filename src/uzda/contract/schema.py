@@ -1,0 +1,228 @@
+"""What a contract may say. The published JSON Schema is made from these classes."""
+
+import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+
+from uzda.contract.conditions import Expr, Template
+from uzda.contract.shapes import Misfit, Shape
+from uzda.types import Effect, Json, Level, suggest
+
+NODE_KINDS = ("model", "agent", "tool", "python", "ask", "say", "handover")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def _expression(value: Json) -> Expr:
+    if isinstance(value, dict | list):
+        raise ValueError("Expected an expression. Put it in quotes, as YAML gives `[`, `{` and `: ` a meaning.")
+    return Expr(str(value))
+
+
+def _template(value: Json) -> Template:
+    if not isinstance(value, str):
+        raise ValueError("Expected text. Put it in quotes if it starts with `{` or holds `: `.")
+    return Template(value)
+
+
+def _seconds(value: Json) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", str(value))
+    if not found or not float(found[1]):
+        raise ValueError(f"'{value}' is not a length of time. Write it as 90s, 30m, 72h, 1d or 2w.")
+    return float(found[1]) * _UNITS[found[2] or "s"]
+
+
+def _not_boolean(value: Json) -> Json:
+    if isinstance(value, bool):
+        raise ValueError("Expected a number.")
+    return value
+
+
+def _short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
+    """Lets one string stand for the longer form that `widen` makes of it."""
+    return BeforeValidator(lambda it: widen(it) if isinstance(it, str) else it, json_schema_input_type=accepted)
+
+
+Condition = Annotated[Expr, PlainValidator(_expression, json_schema_input_type=str | bool | float | None)]
+Text = Annotated[Template, PlainValidator(_template, json_schema_input_type=str)]
+Seconds = Annotated[float, PlainValidator(_seconds, json_schema_input_type=str | float)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Money = Annotated[Decimal, Field(ge=0)]
+Words = Annotated[str, Field(pattern=r"\S")]
+Strings = Annotated[list[Words], _short(lambda one: [one], str | list[str])]
+Fields = Annotated[Shape, PlainValidator(lambda spec: Shape(spec), json_schema_input_type=dict[str, Any])]
+Output = Annotated[
+    Shape | None,
+    PlainValidator(
+        lambda spec: None if spec in ("text", "string", None) else Shape(spec),
+        json_schema_input_type=dict[str, Any] | Literal["text", "string"],
+    ),
+]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Json) -> Json:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                stray = data[key] is None and " " in str(key)
+                hint = "Put text with a comma in quotes." if stray else suggest(key, cls.model_fields)
+                raise Misfit(key, f"Unknown key '{key}'. {hint}")
+        return data
+
+
+class Rule(Part):
+    when: Condition | None = Field(None, description="Without it, the rule always matches.")
+    level: Level
+    why: Text | None = Field(None, description="An f-string: for the model on `deny`, for the approver on `propose`.")
+    by: Words | None = Field(None, description="Who approves: `user`, or an operator's role.")
+    vouch: bool = Field(
+        False, description="`when` has checked the arguments, so untrusted text need not stop the call."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_condition(cls, data: Json) -> Json:
+        if isinstance(data, dict) and data.get("when", "") is None:
+            raise Misfit("when", "This is empty. Leave `when` out for a rule that always matches.")
+        return data
+
+
+class Check(Part):
+    check: Condition
+    why: Text | None = Field(None, description="What the model is told when the check fails.")
+
+
+class Handover(Part):
+    when: Condition | None = Field(None, description="With it the runtime hands over; without it the model judges.")
+    why: Text
+
+
+class Limits(Part):
+    steps: Count = Field(25, description="Model replies per user turn.")
+    seconds: Seconds = Field(600, description="Working time per user turn, without waiting and downtime.")
+    tokens: Count = Field(500_000, description="Input and output tokens per user turn.")
+    cost: Money | None = Field(None, description="US dollars per user turn.")
+    context: Count | None = Field(None, description="Tokens in one request.")
+    visits: Count = Field(25, description="Visits to one node of a graph per user turn.")
+    calls: dict[str, Annotated[int, Field(ge=0)]] = Field({}, description="Calls of each tool in the whole run.")
+    wait: Seconds = Field(72 * 3600, description="How long a request waits for a person.")
+
+
+class Budget(Part):
+    tool: Words
+    sum: str | None = Field(None, description="The argument to add up. Without it, calls are counted.")
+    max: Money
+    per: Literal["agent", "user"] = "agent"
+    period: Seconds = Field(description="A sliding window, such as 1d.")
+
+
+class Facts(Part):
+    """What the gate knows about a tool."""
+
+    effect: Effect | None = None
+    trusted: bool = False
+    secret: bool = False
+    to: dict[str, Words] = {}
+    idempotent: bool = False
+    once: Strings | None = None
+    timeout: Seconds = 60
+
+
+class ToolSource(Part):
+    python: Words = Field(description="A file, of which every @tool is taken.")
+    declare: dict[str, Facts] = Field({}, description="Facts for tools that do not state them.")
+
+
+class Edge(Part):
+    when: Condition | None = None
+    to: str
+
+
+class Node(Part):
+    model: Words | None = Field(None, description="One model call with this instruction.")
+    agent: Words | None = Field(None, description="The loop, with this instruction and `tools`.")
+    tool: Words | None = Field(None, description="A call of this tool with `args`.")
+    python: Words | None = Field(None, description="A function without effects, as file.py:name.")
+    ask: Text | None = Field(None, description="A question to the user.")
+    say: Text | None = Field(None, description="Words for the user.")
+    handover: Text | None = Field(None, description="Why a person takes over.")
+    args: dict[str, Condition] = {}
+    tools: Strings | None = None
+    output: Output = None
+    next: Annotated[list[Edge], _short(lambda node: [{"to": node}], str | list[Edge])] = []
+    choose: Annotated[
+        dict[str, str],
+        BeforeValidator(
+            lambda nodes: dict.fromkeys(map(str, nodes), "") if isinstance(nodes, list) else nodes,
+            json_schema_input_type=list[str] | dict[str, str],
+        ),
+    ] = Field({}, description="Nodes among which the model chooses, each with a word on when.")
+    on_error: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in NODE_KINDS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in NODE_KINDS) != 1:
+            raise ValueError(f"A node needs exactly one of: {', '.join(NODE_KINDS)}.")
+        for key, kinds in {"args": ["tool"], "tools": ["agent"], "output": ["model", "agent"]}.items():
+            if key in self.model_fields_set and self.kind not in kinds:
+                raise Misfit(key, f"`{key}` belongs to {' and '.join(kinds)} nodes only.")
+        if self.next and self.choose:
+            raise Misfit("choose", "A node has `next` or `choose`, not both.")
+        return self
+
+
+class File(Part):
+    file: str
+
+
+Rules = Annotated[list[Rule], _short(lambda level: [{"level": level}], Level | list[Rule])]
+
+
+class Policy(Part):
+    """The part of a contract that agents can share through `extends`."""
+
+    extends: Annotated["Policy | None", WithJsonSchema({"type": "string"})] = Field(
+        None, description="A policy file that this one can tighten and never loosen."
+    )
+    instructions: Annotated[str, BeforeValidator(lambda text: text, json_schema_input_type=str | File)] = ""
+    let: dict[str, Condition] = Field({}, description="Named expressions, evaluated when used.")
+    authority: dict[str, Rules] | None = Field(None, description="For each tool or pattern, a level or rules.")
+    allow: dict[str, Strings] = Field({}, description="Destinations that are vouched for, by kind.")
+    limits: Limits = Field(default_factory=Limits)
+    budgets: list[Budget] = Field([], description="Caps that hold across runs.")
+    handover: list[Annotated[Handover, _short(lambda why: {"why": why}, str | Handover)]] = []
+    done_when: list[Check] = Field([], description="Checked before each answer is accepted.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_authority_grants_nothing(cls, data: Json) -> Json:
+        return data | {"authority": {}} if isinstance(data, dict) and data.get("authority", "") is None else data
+
+    def layers(self) -> Iterator["Policy"]:
+        """This one, then what it extends, and so on."""
+        yield self
+        if self.extends:
+            yield from self.extends.layers()
+
+
+class Contract(Policy):
+    """An Uzda agent's contract."""
+
+    name: Words = Field("agent", description="Default: the folder's name.")
+    role: Words
+    goal: Words
+    inputs: Fields | None = Field(None, description="Structured input: type names, lists of values or JSON Schemas.")
+    tools: list[ToolSource] = []
+    output: Output = Field(None, description="The answer's fields. Default: text.")
+    graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
+    model: Strings = Field([], description="A model, or a fallback chain.")

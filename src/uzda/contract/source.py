@@ -1,0 +1,146 @@
+"""A contract as it was written: read from its files, and parsed with errors that name file and line."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from uzda.contract.schema import Contract
+from uzda.contract.shapes import Misfit
+from uzda.contract.yaml_file import Place, read_bytes, read_yaml
+from uzda.types import ContractError, Json, suggest
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_EXPECTED = {"model_type": "a mapping", "dict_type": "a mapping", "list_type": "a list", "string_type": "text"}
+
+
+@dataclass
+class Source:
+    """`data` has every file inlined and no `${NAME}` filled in. That is the form which the journal keeps."""
+
+    data: Json
+    path: Path | None = None
+    places: dict[Place, str] = field(default_factory=dict)
+    _filled: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        path = Path(path)
+        if path.is_dir():
+            path /= "agent.yaml"
+        source = cls(None, path)
+        source.data = {"name": path.resolve().parent.name} | source._file(path, (), ())
+        return source
+
+    @classmethod
+    def of(cls, fields: dict[str, Json]) -> Self:
+        """A contract written in Python. Its paths are relative to the working directory."""
+        source = cls(None)
+        source.data = source._inline(fields, Path(), (), ())
+        return source
+
+    def _file(self, path: Path, at: Place, above: tuple[Path, ...]) -> dict[str, Json]:
+        data, lines = read_yaml(path)
+        if not isinstance(data, dict):
+            raise ContractError(f"{path}:1: A contract is a mapping that starts with `role:` and `goal:`.")
+        self.places |= {at + place: f"{path}:{line}" for place, line in lines.items()}
+        return self._inline(data, path.parent, at, (*above, path.resolve()))
+
+    def _inline(self, data: dict[str, Json], folder: Path, at: Place, above: tuple[Path, ...]) -> dict[str, Json]:
+        if isinstance(text := data.get("instructions"), dict):
+            place = (*at, "instructions")
+            if list(text) != ["file"]:
+                raise self.error(place, "Expected the text itself, or {file: NAME}.")
+            path = self._path(folder, text["file"], place)
+            try:
+                text = read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
+            except UnicodeDecodeError:
+                raise self.error(place, f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+            data["instructions"] = _VARIABLE.sub(r"$${\2}", text)  # a file's text is taken as it is
+        if "extends" in data:
+            place = (*at, "extends")
+            path = self._path(folder, data["extends"], place)
+            if path.resolve() in above:
+                raise self.error(place, f"{path} extends itself.")
+            data["extends"] = self._file(path, place, above)
+        return data
+
+    def _path(self, folder: Path, name: Json, place: Place) -> Path:
+        if not isinstance(name, str):
+            raise self.error(place, "Expected the name of one file.")
+        path = folder / str(self._expand(name, place))
+        if not path.is_file():
+            beside = [other.name for other in path.parent.glob("*.*")]
+            raise self.error(place, f"There is no file {path}. {suggest(path.name, beside)}")
+        return path
+
+    def file(self, name: str, place: Place) -> Path:
+        """The file that the contract names at `place`."""
+        return self._path(self.path.parent if self.path else Path(), name, place)
+
+    def where(self, place: Place) -> str:
+        """File and line of `place`, or of the nearest place above it, and the keys that lead there."""
+        known = next((place[:n] for n in range(len(place), -1, -1) if place[:n] in self.places), place)
+        keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in known)
+        return ": ".join(filter(None, [self.places.get(known), re.sub(r"^(\.extends(?=\.))*\.", "", keys)]))
+
+    def error(self, place: Place, message: str) -> ContractError:
+        return ContractError(f"{self.where(place)}: {message}".removeprefix(": "))
+
+    def mask(self, text: str) -> str:
+        """`text` with `${NAME}` back in the place of each value that came from the environment."""
+        for name, value in self._filled.items():
+            if value:
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", text)
+        return text
+
+    def parse(self) -> Contract:
+        try:
+            return Contract.model_validate(self._expand(self.data, ()))
+        except ValidationError as error:
+            raise ContractError("\n".join(str(self._explain(one)) for one in error.errors()[:10])) from None
+
+    def _expand(self, value: Json, place: Place) -> Json:
+        if isinstance(value, dict):
+            return {key: self._expand(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._expand(item, (*place, i)) for i, item in enumerate(value)]
+        if not isinstance(value, str) or "${" not in value:
+            return value
+
+        def fill(found: re.Match[str]) -> str:
+            escaped, name = found.groups()
+            if escaped:
+                return found[0][1:]
+            if name not in os.environ:
+                raise self.error(place, f"The environment variable {name} is not set.")
+            self._filled[name] = os.environ[name]
+            return self._filled[name]
+
+        match tuple(key for key in place if key != "extends"):
+            case ("let" | "done_when" | "handover", *_) | ("authority", _, _, "when" | "why"):
+                return value
+            case ("graph", _, key, *_) if key not in ("model", "agent", "python"):
+                return value
+            case ("name" | "authority" | "inputs" | "output", *_) if _VARIABLE.search(value):
+                raise self.error(place, "This goes into the journal, so it cannot come from the environment.")
+        return _VARIABLE.sub(fill, value)
+
+    def _explain(self, error: ErrorDetails) -> ContractError:
+        place, kind, cause = error["loc"], error["type"], error.get("ctx", {}).get("error")
+        if isinstance(cause, Misfit):
+            return self.error((*place, cause.key), str(cause))
+        if kind == "missing":
+            return self.error(place[:-1], f"`{place[-1]}` is missing.")
+        if kind == "literal_error":
+            choice = re.findall(r"'(\w+)'", error["ctx"]["expected"])
+            return self.error(place, f"Unknown value '{error['input']}'. {suggest(error['input'], choice)}")
+        if kind == "string_pattern_mismatch":
+            return self.error(place, "This is empty.")
+        if kind in _EXPECTED:
+            return self.error(place, f"Expected {_EXPECTED[kind]}.")
+        return self.error(place, str(cause or error["msg"].replace("Input should be", "Expected") + "."))

@@ -1,0 +1,166 @@
+"""Everything that can happen in a run. These classes are the stored format: fields may be added, never changed."""
+
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from uzda.types import Args, Ceiling, Json, Level, Reply, Request, Status
+
+Verdict: TypeAlias = Literal["approved", "rejected", "answered", "expired"]
+Outcome: TypeAlias = Literal["done", "failed", "refused", "rejected", "decided", "unresolved"]
+
+
+class Marks(Struct, frozen=True, omit_defaults=True):
+    """What the run has just taken in: the tool whose text is untrusted, and the tool whose text is secret."""
+
+    exposed: str | None = None
+    secret: str | None = None
+
+
+class Lookup(Struct, frozen=True, omit_defaults=True):
+    """A read that a condition made."""
+
+    tool: str
+    args: Args
+    result: Json = None
+    error: str | None = None
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, tag_field="kind", tag=str.lower):
+    """`step` names the place in the run's code, and never depends on timing."""
+
+    run: str = ""
+    seq: int = 0
+    at: float = 0
+    step: str = ""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Started(Event):
+    """`contract` is the digest of the stored contract. `path` is None for an agent that needs its Python."""
+
+    agent: str
+    contract: str
+    path: str | None = None
+    user: str | None = None
+    ceiling: Ceiling = "act"
+    model: str | None = None
+
+
+class Said(Event):
+    """The user's message that opens a turn."""
+
+    text: str
+    inputs: Json = None
+    untrusted: bool = False
+
+
+class Resumed(Event):
+    """Work goes on. The time since the event before is not counted."""
+
+
+class Replied(Event):
+    reply: Reply
+
+
+class Checked(Event):
+    """Something worked out once, by the contract's expressions or a graph's function."""
+
+    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python"]
+    value: Json = None
+    error: str | None = None
+    detail: str | None = None
+    lookups: tuple[Lookup, ...] = ()
+    marks: Marks | None = None
+
+
+class Judged(Event):
+    """The gate's finding on one attempt at a call. `by` lists whose approval it needs; `detail` is for operators."""
+
+    tool: str
+    args: Args
+    level: Level
+    rule: str = ""
+    why: str = ""
+    by: tuple[str | None, ...] = ()
+    detail: str | None = None
+    lookups: tuple[Lookup, ...] = ()
+
+
+class Asked(Event):
+    request: Request
+
+
+class Answered(Event):
+    """A person settled a request. `by` is None for the store's owner, and when the request expired."""
+
+    request: str
+    verdict: Verdict
+    by: str | None = None
+    roles: tuple[str, ...] = ()
+    text: str = ""
+    args: Args | None = None
+    inputs: Json = None
+    untrusted: bool = False
+
+
+class Intended(Event):
+    """An effect is about to be attempted. Until its step says otherwise, it may have happened."""
+
+
+class Doubted(Event):
+    """An attempt left it unclear whether the effect happened. `claimed` means that it did return `result`."""
+
+    why: str
+    claimed: bool = False
+    result: Json = None
+    detail: str | None = None
+
+
+class Disproved(Event):
+    """`verify` showed that the attempts so far had no effect."""
+
+
+class Settled(Event):
+    """The end of a call. `note` is for the model, beside or in place of `result`; `detail` is for operators."""
+
+    tool: str
+    outcome: Outcome
+    result: Json = None
+    note: str = ""
+    detail: str | None = None
+    marks: Marks | None = None
+
+
+class Cancelled(Event):
+    """Someone called the run off. With `undo`, its effects are to be taken back."""
+
+    by: str | None = None
+    undo: bool = False
+
+
+class Ended(Event):
+    """The run came to a stop. It may go on later."""
+
+    status: Status
+    output: Json = None
+    why: str | None = None
+    detail: str | None = None
+
+
+class Delta(Event):
+    """A piece of a reply as it streams; None withdraws the pieces before. It is the one event never stored."""
+
+    text: str | None
+
+
+_STORED = (
+    Started | Said | Resumed | Replied | Checked | Judged | Asked | Answered
+    | Intended | Doubted | Disproved | Settled | Cancelled | Ended
+)  # fmt: skip
+decode_event = msgspec.json.Decoder(_STORED, float_hook=Decimal).decode

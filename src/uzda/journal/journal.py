@@ -1,0 +1,136 @@
+"""A run's journal in the hands of its one owner."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeAlias, TypeVar
+
+from uzda.data import encode
+from uzda.journal.events import Answered, Cancelled, Ended, Event, Intended, Resumed, Said, Settled, Started
+from uzda.journal.ledger import NO_EFFECT, Ledger
+from uzda.journal.store import Batch, Claim, Exhausted, Store
+from uzda.types import StoreError, UsageError
+
+E = TypeVar("E", bound=Event)
+Watch: TypeAlias = Callable[[Event], None]
+
+
+class Busy(UsageError):
+    """The run has another owner."""
+
+
+class Journal:
+    """Events are recorded at once in memory, and committed together before anything slow or irreversible."""
+
+    def __init__(self, store: Store, ledger: Ledger, watch: Watch | None) -> None:
+        self.store, self.ledger, self.watch = store, ledger, watch
+        self._stored = len(ledger.events)
+        self._pending: list[Event] = []
+        self._committing = asyncio.Lock()
+        self._broken: StoreError | None = None
+
+    def record(self, event: E) -> E:
+        event.at = event.at or time.time()
+        self.ledger.apply(event)
+        self._pending.append(event)
+        return event
+
+    def key(self, step: str) -> str:
+        """What names the call at `step` to the outside world, and holds its claims."""
+        return f"{self.ledger.run}.{step.replace('/', '.')}"
+
+    async def commit(self, intent: Intended | None = None, claims: Sequence[Claim] = ()) -> None:
+        """Stores what is recorded. An `intent` is stored with its `claims` or, on `Exhausted`, not at all."""
+        async with self._committing:
+            if self._broken:
+                raise self._broken
+            events, self._pending = self._pending, []
+            if intent:
+                intent.at = time.time()
+                events.append(intent)
+            if not events:
+                return
+            batch = self._batch(events, claims)
+            self._stored += len(events)  # the store finishes a write even if this task is cancelled
+            try:
+                await self.store.append(batch)
+            except Exhausted:
+                self._stored -= len(events)
+                self._pending[:0] = events[:-1]
+                raise
+            except StoreError as error:
+                self._broken = error
+                raise
+            if intent:
+                self.ledger.apply(intent)
+            for event, (run, seq, _, _) in zip(events, batch.rows, strict=True):
+                event.run, event.seq = run, seq
+                if self.watch:
+                    self.watch(event)
+
+    def _batch(self, events: list[Event], claims: Sequence[Claim]) -> Batch:
+        batch = Batch(self.ledger.run, claims=claims)
+        for seq, event in enumerate(events, self._stored + 1):
+            batch.rows.append((batch.run, seq, event.kind, encode(event)))
+            match event:
+                case Settled() if event.outcome in NO_EFFECT and self.ledger.calls[event.step].intents:
+                    batch.freed.append(self.key(event.step))
+                case Intended():
+                    batch.flush = True
+                case Answered() | Cancelled():
+                    batch.collected.append(mail_key(event))
+                    batch.flush = True
+                case Started():
+                    batch.started, batch.status = event, "running"
+                case Said() | Resumed():
+                    batch.status = "running"
+                case Ended():
+                    batch.status = event.status
+        return batch
+
+    async def collect(self) -> None:
+        """Records the answers and cancellations that others have left in the store."""
+        for event in await self.store.mail(self.ledger.run):
+            if not _known(self.ledger, event):
+                self.record(event)
+
+
+def mail_key(event: Answered | Cancelled) -> str:
+    return event.request if isinstance(event, Answered) else "undo" if event.undo else "cancel"
+
+
+def _known(ledger: Ledger, mail: Event) -> bool:
+    if isinstance(mail, Answered):
+        return mail.request in ledger.answers
+    assert isinstance(mail, Cancelled)
+    return ledger.cancelled is not None and ledger.cancelled.undo >= mail.undo
+
+
+async def read(store: Store, run: str) -> Ledger:
+    """The run as anyone may see it, with what has been posted to it."""
+    mail = await store.mail(run)  # first, or an owner could move it into the journal between the two reads
+    ledger = Ledger(run, await store.events(run))
+    if not ledger.events:
+        raise UsageError(f"There is no run '{run}' in this store. `uzda runs` lists them.")
+    for event in mail:
+        if not _known(ledger, event):
+            ledger.apply(event)
+    return ledger
+
+
+@asynccontextmanager
+async def own(store: Store, run: str, watch: Watch | None = None, patience: float = 0) -> AsyncIterator[Journal]:
+    """Takes the run, waiting up to `patience` seconds for another owner to finish, and then reads it."""
+    deadline = time.monotonic() + patience if patience else -math.inf
+    while not (release := await store.hold(run)):
+        if time.monotonic() > deadline:
+            raise Busy(f"Run {run} is at work elsewhere. Try again when it has stopped.")
+        await asyncio.sleep(0.05)
+    try:
+        journal = Journal(store, Ledger(run, await store.events(run)), watch)
+        await journal.collect()
+        yield journal
+    finally:
+        release()

@@ -1,0 +1,219 @@
+"""What a run's events add up to. A live run, a resumed one and every report go through this one fold."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from uzda.data import identity
+from uzda.journal.events import (
+    Answered,
+    Asked,
+    Cancelled,
+    Checked,
+    Disproved,
+    Doubted,
+    Ended,
+    Event,
+    Intended,
+    Judged,
+    Marks,
+    Replied,
+    Resumed,
+    Said,
+    Settled,
+    Started,
+)
+from uzda.types import Args, Json, Request, Status, Usage
+
+NO_EFFECT = ("failed", "refused", "rejected")
+UNDO = "undo/"
+"""How the steps that take effects back begin. All others begin with the number of their turn."""
+
+
+@dataclass(slots=True)
+class Spent:
+    steps: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal | None = None
+
+    def add(self, usage: Usage) -> None:
+        self.steps += 1
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
+        if usage.cost is not None:
+            self.cost = (self.cost or 0) + usage.cost
+
+
+@dataclass(slots=True)
+class Turn:
+    """What starts afresh with each message of the user."""
+
+    spent: Spent = field(default_factory=Spent)
+    seconds: float = 0
+    rejected: set[str] = field(default_factory=set)
+    handed_over: set[int] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class CallState:
+    """How far one call has come."""
+
+    tool: str = ""
+    args: Args | None = None
+    judged: Judged | None = None
+    edited: bool = False
+    approvers: tuple[str | None, ...] = ()
+    """The `by` of each approval given for exactly `args`."""
+    request: Request | None = None
+    """The latest request since the last attempt."""
+    intents: tuple[Intended, ...] = ()
+    doubts: int = 0
+    """How many attempts may have taken effect."""
+    doubted: Doubted | None = None
+    settled: Settled | None = None
+
+
+class Ledger:
+    started: Started
+
+    def __init__(self, run: str, events: Iterable[Event] = ()) -> None:
+        self.run = run
+        self.events: list[Event] = []
+        self.status: Status = "running"
+        self.ended: Ended | None = None
+        self.cancelled: Cancelled | None = None
+        self.steps: dict[str, Replied | Checked | Asked] = {}
+        self.calls: defaultdict[str, CallState] = defaultdict(CallState)
+        self.requests: dict[str, Asked] = {}
+        self.answers: dict[str, Answered] = {}
+        self.unheard = False
+        """Whether an answer has come since the run last worked."""
+
+        self.said: list[Said] = []
+        self.messages: list[Said | Answered] = []
+        """Everything from the user: the openings of turns, and answers to questions."""
+        self.inputs: Json = None
+        self.done: dict[str, list[Json]] = {}
+        self.in_doubt: dict[str, Json] = {}
+        self.counted: defaultdict[str, set[str]] = defaultdict(set)
+        self.approved: list[tuple[str, Args]] = []
+        self.exposed: str | None = None
+        self.secret: str | None = None
+
+        self.spent = Spent()
+        self.turn = Turn()
+        self._clock = 0.0
+        for event in events:
+            self.apply(event)
+
+    def apply(self, event: Event) -> None:
+        self.events.append(event)
+        if not isinstance(event, Answered | Cancelled):  # those come from outside, at any time
+            if not isinstance(event, Started | Said | Resumed):
+                self.turn.seconds += max(event.at - self._clock, 0)
+            self._clock = event.at
+        match event:
+            case Replied():
+                self.steps[event.step] = event
+                self.spent.add(event.reply.usage)
+                self.turn.spent.add(event.reply.usage)
+            case Judged():
+                self._judged(event, self.calls[event.step])
+            case Settled():
+                self._settled(event, self.calls[event.step])
+            case Checked():
+                self.steps[event.step] = event
+                self._mark(event.marks)
+                if event.about == "handover" and event.value:
+                    self.turn.handed_over.update(event.value["rules"])
+            case Intended():
+                call = self.calls[event.step]
+                call.intents, call.doubts = (*call.intents, event), call.doubts + 1
+                call.request = call.doubted = None
+                self.in_doubt[event.step] = {"args": call.args, "result": None, "seq": len(self.events)}
+            case Doubted():
+                self.calls[event.step].doubted = event
+            case Disproved():
+                self.calls[event.step].doubts = 0
+                del self.in_doubt[event.step]
+            case Asked():
+                self.requests[event.request.id] = event
+                if event.request.kind in ("approval", "doubt"):
+                    self.calls[event.step].request = event.request
+                else:
+                    self.steps[event.step] = event
+            case Answered():
+                self._answered(event, self.requests[event.request])
+            case Started():
+                self.started = event
+            case Said():
+                self.said.append(event)
+                self._hear(event)
+                self.status, self.ended, self.unheard = "running", None, False
+            case Resumed():
+                self.status, self.ended, self.unheard = "running", None, False
+            case Cancelled():
+                self.cancelled = event
+            case Ended():
+                self.status, self.ended = event.status, event
+
+    def _hear(self, message: Said | Answered) -> None:
+        self.messages.append(message)
+        self.turn = Turn()
+        if message.inputs is not None:
+            self.inputs = message.inputs
+        if message.untrusted:
+            self.exposed = self.exposed or "input that is marked untrusted"
+
+    def _mark(self, marks: Marks | None) -> None:
+        if marks and marks.exposed:
+            self.exposed = self.exposed or f"the result of {marks.exposed}"
+        if marks and marks.secret:
+            self.secret = self.secret or f"the result of {marks.secret}"
+
+    def _judged(self, event: Judged, call: CallState) -> None:
+        if event.args != call.args:
+            call.approvers = ()
+        call.tool, call.args, call.judged = event.tool, event.args, event
+        if event.level != "deny":
+            self.counted[event.tool].add(event.step)
+
+    def _settled(self, event: Settled, call: CallState) -> None:
+        call.tool, call.settled = event.tool, event
+        self._mark(event.marks)
+        if event.outcome != "unresolved":
+            self.in_doubt.pop(event.step, None)
+        if event.outcome in NO_EFFECT:
+            self.counted[event.tool].discard(event.step)
+        elif event.outcome == "done":
+            deed = {"args": call.args, "result": event.result, "seq": len(self.events)}
+            self.done.setdefault(event.tool, []).append(deed)
+
+    def _answered(self, event: Answered, asked: Asked) -> None:
+        request = asked.request
+        self.answers[request.id], self.unheard = event, True
+        if request.kind == "question" and event.verdict == "answered":
+            self._hear(event)
+        elif request.kind == "approval" and event.verdict == "approved":
+            call = self.calls[asked.step]
+            if event.args is not None and event.args != call.args:
+                call.args, call.approvers, call.edited = event.args, (), True
+            call.approvers += (request.by,)
+            self.approved.append((call.tool, call.args or {}))
+        elif request.kind == "approval":
+            self.turn.rejected.add(identity([request.tool, request.args]))
+
+    def open_requests(self) -> list[Request]:
+        """Calling a run off closes its requests, but for those that its undo opens."""
+        return [
+            asked.request
+            for id, asked in self.requests.items()
+            if id not in self.answers and (not self.cancelled or asked.step.startswith(UNDO))
+        ]
+
+    def seconds(self) -> float:
+        """Working time in this turn, for a run that is working now."""
+        return self.turn.seconds + time.time() - self._clock

@@ -1,0 +1,84 @@
+"""What the journal asks of a database."""
+
+import os
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from uzda.journal.events import Event, Started
+from uzda.types import Status, UsageError
+
+
+class Claim(Struct, frozen=True):
+    """A share of something that all runs of a store draw on: a budget, or the one go at a `once` deed."""
+
+    name: str
+    holder: str
+    amount: Decimal
+    cap: Decimal
+    period: float | None
+    why: str
+
+
+class Exhausted(Exception):
+    """A claim would pass its cap. Nothing of its batch was written."""
+
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(claim.why)
+
+
+class Batch(Struct):
+    """What one run writes in one transaction. With `flush` it survives a power cut, and not only a crash."""
+
+    run: str
+    rows: list[tuple[str, int, str, bytes]] = []
+    started: Started | None = None
+    status: Status | None = None
+    claims: Sequence[Claim] = ()
+    freed: list[str] = []
+    collected: list[str] = []
+    flush: bool = False
+
+
+class Store(Protocol):
+    """Each method raises `StoreError` when the database fails."""
+
+    async def hold(self, name: str) -> Callable[[], None] | None:
+        """Takes a lock that ends with this process, and returns its release. None if anyone has it."""
+
+    async def append(self, batch: Batch) -> None: ...
+
+    async def check(self, claims: Sequence[Claim]) -> None:
+        """Raises `Exhausted` if `append` would now."""
+
+    async def events(self, run: str) -> list[Event]: ...
+
+    async def runs(self, *, statuses: Sequence[Status] = (), agent: str | None = None, limit: int = -1) -> list[str]:
+        """Ids, of the newest first."""
+
+    async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
+        """Leaves an event for the run's owner, unless one waits under `key` or an answer came after event `seen`."""
+
+    async def mail(self, run: str) -> list[Event]:
+        """What was posted and is not yet journalled."""
+
+    async def keep(self, digest: str, contract: bytes) -> None: ...
+
+    async def contract(self, digest: str) -> bytes: ...
+
+
+def open_store(location: str | Path | None = None) -> Store:
+    """The store at `location`, else at `UZDA_STORE`, else in the user's data folder."""
+    from uzda.journal.sqlite import SqliteStore
+
+    location = location or os.environ.get("UZDA_STORE")
+    if not location:
+        from platformdirs import user_data_path
+
+        location = user_data_path("uzda")
+    if "://" in str(location):
+        raise UsageError(f"A store is a folder. {str(location).partition('://')[0]}:// addresses are not supported.")
+    return SqliteStore.at(Path(location).expanduser())

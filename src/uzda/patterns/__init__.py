@@ -1,0 +1,1 @@
+"""Ways to work: short async functions over a `Run`. They are durable because they are made of steps."""

@@ -1,0 +1,72 @@
+"""What the runtime checks between steps, in the loop and in a graph alike: answers and hand-over rules."""
+
+from collections.abc import Sequence
+
+from uzda.contract.shapes import Shape
+from uzda.data import BAD_JSON, decode, explain
+from uzda.journal.events import Checked
+from uzda.run.context import Context
+from uzda.run.run import Run
+from uzda.types import Json
+
+
+async def check_answer(
+    run: Run, step: str, answer: Json, shapes: Sequence[Shape], *, final: bool
+) -> tuple[Json, str | None]:
+    """The answer as `shapes` read it, and why it is not acceptable, if so. A `final` one must meet `done_when`."""
+
+    def check(context: Context) -> Checked:
+        value = answer
+        try:
+            for shape in shapes:
+                value = shape.fit(_parse(value) if isinstance(value, str) else value)
+        except ValueError as error:
+            return Checked("answer", error=f"The answer does not fit its format: {explain(error)}.")
+        if isinstance(value, str) and not value.strip():
+            return Checked("answer", error="The answer is empty.")
+        context.names["output"] = value
+        for rule, layer in run.terms.done_when if final else ():
+            detail = None
+            try:
+                if context.holds(rule.check, layer):
+                    continue
+            except Exception as error:
+                detail = str(error)
+            why = context.explain(rule.why, layer, f"This does not hold: {rule.check.text}")
+            return Checked("answer", error=why or "The work is not done.", detail=detail)
+        return Checked("answer", None if value == answer else value)
+
+    checked = await run.check(step, check)
+    return answer if checked.value is None else checked.value, checked.error
+
+
+def _parse(text: str) -> Json:
+    """Models often write the object as text, in a code fence or not, when they should call `finish`."""
+    try:
+        return decode(text.strip().removeprefix("```json").strip("`"))
+    except BAD_JSON:
+        raise ValueError("it must be given through the `finish` tool") from None
+
+
+async def enforce_handover(run: Run, step: str) -> str | None:
+    """Hands over if a rule says so, once a turn for each rule, and returns the person's answer."""
+    rules = [(i, rule.when, rule.why, layer) for i, (rule, layer) in enumerate(run.terms.handover) if rule.when]
+    if not rules:
+        return None
+
+    def check(context: Context) -> Checked:
+        whys, detail = {}, None
+        for number, when, why, layer in rules:
+            try:
+                if number in run.ledger.turn.handed_over or not context.holds(when, layer):
+                    continue
+            except Exception as error:  # a rule that cannot be checked has not said that all is well
+                detail = f"`{when.text}` could not be checked: {error}"
+            whys[number] = context.explain(why, layer)
+        context.marks = None  # the reason goes to a person, not to the model
+        return Checked(
+            "handover", {"rules": list(whys), "why": " ".join(whys.values())} if whys else None, None, detail
+        )
+
+    checked = await run.check(f"{step}/watch", check)
+    return run.hand_over(f"{step}/handover", checked.value["why"]) if checked.value else None

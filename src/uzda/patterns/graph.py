@@ -1,0 +1,166 @@
+"""The graph of skills: the contract lays the path, and the model works only where a node asks it to."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import count
+
+from uzda.contract.conditions import Expr
+from uzda.contract.schema import Node
+from uzda.contract.shapes import Shape
+from uzda.data import as_text, clean, plain
+from uzda.journal.events import Checked
+from uzda.models.base import Message, Prompt
+from uzda.patterns.checks import check_answer, enforce_handover
+from uzda.patterns.loop import Task, advised, loop
+from uzda.run import gate
+from uzda.run.context import Context
+from uzda.run.history import PAGE, system_prompt
+from uzda.run.run import Failure, Halt, Run
+from uzda.tools.tool import Hook
+from uzda.types import Json, ToolError
+
+PYTHON_NAMES = ("state", "inputs", "user", "text", "deps")
+PYTHON_TIMEOUT = 60
+
+
+async def walk(run: Run, at: str, graph: Mapping[str, Node], functions: Mapping[str, Hook]) -> Json:
+    state = run.names["state"] = {}
+    visits: Counter[str] = Counter()
+    name = next(iter(graph))
+    for number in count(1):
+        node, step = graph[name], f"{at}/{number}.{name}"
+        visits[name] += 1
+        if visits[name] > run.terms.limits.visits:
+            raise Halt("stopped", f"The limit on visits was reached at the node '{name}'.")
+        if (advice := await enforce_handover(run, step)) is not None:
+            run.dialogue.append(Message("user", advised(advice)))
+        try:
+            state[name] = await _visit(run, step, node, functions)
+            if not node.next and not node.choose:
+                return state[name] if node.model or node.agent else await _conclude(run, step, state[name])
+            following = await _following(run, step, node)
+        except Failure as failure:
+            state[name] = {"error": str(failure)}
+            if not node.on_error:
+                return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}")
+            following = node.on_error
+        else:
+            if node.ask:  # the user has spoken, and limits hold per message
+                visits.clear()
+        name = following
+
+
+async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook]) -> Json:
+    if instruction := node.model or node.agent:
+        final = not node.next and not node.choose
+        tools = None if node.model else run.terms.grants if node.tools is None else node.tools
+        output = node.output or (run.terms.contract.output if final else None)
+        return await _instruct(run, step, instruction, Task(tools, output, final, may_fail=bool(node.on_error)))
+    if node.tool:
+        args = await _work_out(run, f"{step}/args", "args", node.args) if node.args else {}
+        settled = await gate.call(run, f"{step}/call", node.tool, args)
+        if settled.outcome not in ("done", "decided"):
+            raise Failure(settled.note)
+        return settled.result
+    if node.python:
+        return await _compute(run, step, functions.get(node.python))
+    if node.handover:
+        return run.hand_over(f"{step}/person", await _work_out(run, f"{step}/why", "why", node.handover))
+    if node.ask:
+        if (answer := run.ask_user(f"{step}/user", await _work_out(run, f"{step}/ask", "ask", node.ask))) is None:
+            raise Failure("The user did not answer.")
+        return answer
+    assert node.say
+    text = await _work_out(run, f"{step}/say", "say", node.say)
+    if node.next or node.choose:
+        run.dialogue.append(Message("assistant", text))
+    return text
+
+
+async def _instruct(run: Run, step: str, instruction: str, task: Task) -> Json:
+    """The model sees the dialogue, then the results so far, then what to do. The first part is a stable prefix."""
+    facts = "".join(f"{name}: {_clip(as_text(result))}\n" for name, result in run.names["state"].items())
+    brief = f"Results of the steps so far:\n{facts}\n{instruction}" if facts else instruction
+    return await loop(run, step, Prompt(system_prompt(run.terms), [*run.dialogue, Message("user", brief)]), task)
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= PAGE else f"{text[:PAGE]} [cut at {PAGE} of {len(text)} characters]"
+
+
+async def _work_out(run: Run, step: str, about: Json, source: Expr | dict[str, Expr]) -> Json:
+    def work(context: Context) -> Checked:
+        try:
+            if isinstance(source, dict):
+                return Checked(about, {name: context.quote(expr) for name, expr in source.items()})
+            return Checked(about, context.quote(source))
+        except Exception as error:
+            return Checked(about, error="One of its expressions could not be worked out.", detail=str(error))
+        finally:
+            if about == "why":  # it goes to a person, not into the run
+                context.marks = None
+
+    return _value(await run.check(step, work))
+
+
+def _value(checked: Checked) -> Json:
+    if checked.error is not None:
+        raise Failure(checked.error)
+    return checked.value
+
+
+async def _compute(run: Run, step: str, function: Hook | None) -> Json:
+    ledger, checked = run.ledger, Checked("python", error="Its function is gone.")
+    if step not in ledger.steps and function:
+        run.proceed()
+        await run.journal.commit()
+        given = plain(run.names["state"]), plain(ledger.inputs or {}), ledger.started.user, ledger.messages[-1].text
+        values = dict(zip(PYTHON_NAMES, (*given, run.deps), strict=True))
+        try:
+            checked = Checked("python", await run.invoke(step, function, values, PYTHON_TIMEOUT))
+        except (ToolError, Failure) as error:
+            checked = Checked("python", error=clean(str(error)), detail=getattr(error, "detail", None))
+    return _value(await run.check(step, lambda _: checked))
+
+
+async def _following(run: Run, step: str, node: Node) -> str:
+    if node.choose:
+        options = "".join(f"\n- {name}{when and ': '}{when}" for name, when in node.choose.items())
+        task = Task(None, Shape({"next": list(node.choose)}), final=False, may_fail=bool(node.on_error))
+        return str((await _instruct(run, f"{step}/choose", f"Choose what to do next.{options}", task))["next"])
+    if not node.next[0].when:
+        return node.next[0].to
+
+    def choose(context: Context) -> Checked:
+        for edge in node.next:
+            try:
+                if not edge.when or context.holds(edge.when):
+                    return Checked("next", edge.to, detail=edge.when.text if edge.when else None)
+            except Exception as error:
+                return Checked("next", error="A rule under `next` could not be checked.", detail=str(error))
+        return Checked("next", error="No rule under `next` matches.")
+
+    return str(_value(await run.check(f"{step}/next", choose)))
+
+
+async def _conclude(run: Run, step: str, answer: Json) -> Json:
+    """The last node's result as the answer. No model wrote it, so one that fails goes straight to a person."""
+    await enforce_handover(run, f"{step}/end")
+    shapes = [run.terms.contract.output] if run.terms.contract.output else []
+    answer, error = await check_answer(run, f"{step}/answer", answer, shapes, final=True)
+    if error is None:
+        return answer
+    if person := run.ledger.steps.get(f"{step}/person"):  # a person has just answered: do not ask them again
+        return await _word(run, person.step, answer)
+    raise Failure(f"Its result is not an acceptable answer. {error}")
+
+
+async def _hand_over(run: Run, step: str, why: str) -> Json:
+    """A person's words end the turn. The path is not followed further, as it assumes that the node succeeded."""
+    step = f"{step}/failed"
+    return await _conclude(run, step, run.hand_over(f"{step}/person", why))
+
+
+async def _word(run: Run, step: str, advice: str) -> Json:
+    instruction = f"{advised(advice)}\nGive the answer to the user."
+    return await _instruct(run, f"{step}/word", instruction, Task(None, run.terms.contract.output))

@@ -1,0 +1,1 @@
+"""A run: its steps, the gate that every call passes, and the people it waits for."""

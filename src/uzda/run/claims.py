@@ -1,0 +1,49 @@
+"""What a call must claim from the whole store before it runs: its `once` deed, and its share of each budget."""
+
+from decimal import Decimal
+from hashlib import sha256
+
+from uzda.contract.schema import Budget
+from uzda.data import identity
+from uzda.journal.events import Started
+from uzda.journal.store import Claim
+from uzda.run.terms import Terms
+from uzda.types import Args, Json
+
+_ONE = Decimal(1)
+
+
+def claims_of(terms: Terms, started: Started, name: str, args: Args, holder: str) -> list[Claim]:
+    claims: dict[str, Claim] = {}
+    if (once := terms.tools[name].facts.once) is not None:
+        key = _digest("once", name, {argument: args[argument] for argument in once})
+        which = f" for this {' and '.join(once)}" if once else ""
+        claims[key] = Claim(key, holder, _ONE, _ONE, None, f"{name} was already called{which}, and may run only once.")
+    for budget in terms.budgets + (terms.today.budgets if terms.today else []):
+        if budget.tool == name:
+            claim = _share(budget, started, args, holder)
+            if claim.name not in claims or claim.cap < claims[claim.name].cap:
+                claims[claim.name] = claim
+    return list(claims.values())
+
+
+def _share(budget: Budget, started: Started, args: Args, holder: str) -> Claim:
+    whose = started.user if budget.per == "user" else started.agent
+    amount = args.get(budget.sum) if budget.sum else 1
+    key = _digest("budget", budget.tool, budget.sum, budget.per, whose, round(budget.period * 1000))
+    if whose is None or not isinstance(amount, int | Decimal) or amount < 0:
+        need = "a user" if whose is None else f"a number in {budget.sum}, and not a negative one"
+        return Claim(key, holder, _ONE, Decimal(-1), None, f"The budget of {describe(budget)} needs {need}.")
+    why = f"This would pass the budget of {describe(budget)}."
+    return Claim(key, holder, Decimal(amount), budget.max, budget.period, why)
+
+
+def describe(budget: Budget) -> str:
+    size, unit = next((it for it in ((86400, "d"), (3600, "h"), (60, "m")) if budget.period % it[0] == 0), (1, "s"))
+    what = f"in {budget.tool}'s {budget.sum}" if budget.sum else f"calls of {budget.tool}"
+    return f"{budget.max} {what} per {budget.per} in any {budget.period / size:g}{unit}"
+
+
+def _digest(*parts: Json) -> str:
+    """Claims outlive the runs that made them, so they keep no value in the clear."""
+    return sha256(identity(list(parts)).encode()).hexdigest()[:32]

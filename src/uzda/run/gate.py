@@ -1,0 +1,97 @@
+"""The gate. Every call of a tool passes here, whoever makes it.
+
+A call moves on from whatever the journal says of it, so the first try, the return from an approval and the
+return from a crash are all the same code.
+"""
+
+from collections.abc import Collection
+from contextlib import nullcontext
+
+from uzda.data import as_text, clean
+from uzda.journal.events import Intended, Judged, Settled
+from uzda.journal.ledger import CallState
+from uzda.journal.store import Exhausted
+from uzda.run.claims import claims_of
+from uzda.run.effects import Deed
+from uzda.run.judge import Finding, judge
+from uzda.run.run import Failure, Run
+from uzda.types import Args, ToolError, suggest
+
+
+async def call(run: Run, step: str, name: str, args: Args, among: Collection[str] | None = None) -> Settled:
+    """Takes one call to its end, or halts the run. `among` narrows the tools that this caller may use."""
+    state, tool = run.ledger.calls[step], run.terms.tools.get(name)
+    if state.settled:
+        return state.settled
+    deed = Deed.of(run, step, name, tool)
+    async with nullcontext() if tool and tool.reads else run.writing:
+        while not state.settled:
+            if await deed.cleared():
+                await _try(run, deed, args if state.args is None else state.args, among)
+    return state.settled
+
+
+async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) -> None:
+    step, name, state, journal = deed.step, deed.name, deed.state, run.journal
+    if not state.intents:  # a call that has begun is seen through, whatever the limits
+        run.proceed()
+
+    # 1 to 4: validation, authority, flow, limits
+    if among is None or name in among:
+        finding = await run.evaluate(lambda context: judge(context, name, args), step)
+    else:
+        why = f"There is no tool '{name}'. {suggest(name, among)}"
+        finding = Finding(Judged(name, args, "deny", "not among the tools offered", why, step=step), {})
+    judged = finding.judged
+    if state.intents and judged.args != state.args:
+        judged.level, judged.why, judged.args = "deny", "The arguments no longer read as they first did.", args
+    journal.record(judged)
+    if judged.level == "deny":
+        return await deed.refuse(judged.why, finding.marks)
+    if judged.level == "decide":
+        return deed.settle("decided", note="Recorded as your decision. It was not executed.")
+    claims = claims_of(run.terms, run.ledger.started, name, judged.args, journal.key(step))
+
+    try:
+        # 5: approval
+        if missing := [by for by in judged.by if not _approved(state, by)]:
+            await journal.store.check(claims)  # nobody is asked about a call that could not run
+            run.request(step, "approval", missing[0], judged.why, name, judged.args)
+            return None
+        # 6: intent
+        await journal.collect()
+        run.heed()
+        tool = run.terms.tools[name]
+        await journal.commit(Intended(step=step) if claims or not tool.reads else None, claims)
+    except Exhausted as refusal:
+        return await deed.refuse(str(refusal))
+
+    # 7 and 8: execute, verify, record
+    if not tool.reads:
+        return await deed.attempt(finding.values)
+    try:
+        timeout = min(tool.facts.timeout, max(run.terms.limits.seconds - run.ledger.seconds(), 0))
+        deed.settle("done", await run.invoke(step, tool.hook, finding.values, timeout), marks=deed.marks)
+    except ToolError as error:
+        deed.settle("failed", note=clean(str(error)), marks=deed.marks)
+    except Failure as failure:
+        deed.settle("failed", note=str(failure), detail=failure.detail)
+
+
+def _approved(state: CallState, by: str | None) -> bool:
+    return by in state.approvers or (by is None and any(given != "user" for given in state.approvers))
+
+
+def report(run: Run, settled: Settled) -> str:
+    """The end of a call, as the model reads it."""
+    match settled.outcome:
+        case "done":
+            text = settled.note or ("Done." if settled.result is None else as_text(settled.result))
+        case "failed":
+            text = f"Error: {settled.note}"
+        case "refused":
+            text = f"Refused: {settled.note}"
+        case _:
+            text = settled.note
+    state = run.ledger.calls[settled.step]
+    return f"A person changed the arguments to {as_text(state.args)}.\n{text}" if state.edited else text

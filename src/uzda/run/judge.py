@@ -1,0 +1,121 @@
+"""Stages 1 to 4 of the gate, as one pure function: validation, authority, flow and limits."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from uzda.contract.schema import Rule
+from uzda.data import explain, identity
+from uzda.journal.events import Judged, Marks
+from uzda.run.context import Context
+from uzda.run.flow import reasons_to_wait
+from uzda.run.terms import Grant
+from uzda.types import Args, Ceiling, Level, suggest
+
+_STRICTNESS: dict[Level, int] = {"act": 0, "analyse": 0, "propose": 1, "decide": 2, "deny": 3}
+_CEILING = "the run's ceiling"
+
+
+@dataclass(slots=True)
+class Finding:
+    judged: Judged
+    values: dict[str, Any]
+    """The arguments as the function takes them."""
+    marks: Marks | None = None
+    """What the reason for a refusal quotes."""
+
+
+class _Refusal(Exception):
+    def __init__(self, rule: str, why: str, detail: str | None = None) -> None:
+        self.rule, self.why, self.detail = rule, why, detail
+
+
+def judge(context: Context, name: str, args: Args) -> Finding:
+    """What may happen to this call now. Raises `Missing` until `context` has the look-ups that the rules need."""
+    terms = context.terms
+    values: dict[str, Any] = {}
+    try:
+        if name not in terms.grants:
+            raise _Refusal("not in authority", f"There is no tool '{name}'. {suggest(name, terms.grants)}")
+        try:
+            values, args = terms.tools[name].arguments.validate(args)
+        except Exception as error:  # a tool's own validator may raise anything
+            reason = explain(error) if isinstance(error, ValueError) else "they could not be checked"
+            raise _Refusal("validation", f"Invalid arguments: {reason}.", repr(error)) from None
+        context.names["args"] = args
+        judged = _authorise(context, name, args)
+        if terms.today:
+            _check_today(context, name, args)
+        _check_limits(context, name, args)
+    except _Refusal as refusal:
+        judged = Judged(name, args, "deny", refusal.rule, refusal.why, detail=refusal.detail)
+    judged.step, judged.lookups = context.step or "", tuple(context.lookups.values())
+    return Finding(judged, values, context.marks if judged.level == "deny" else None)
+
+
+def _first_match(context: Context, grant: Grant) -> tuple[Rule, int, str]:
+    """The rule that decides in one layer, with that layer's number and the rule's name."""
+    for number, rule in grant.rules:
+        label = grant.label(number)
+        if rule.when:
+            label += f": {rule.when.text}"
+            try:
+                if not context.holds(rule.when, grant.layer):
+                    continue
+            except Exception as error:  # its text may quote a look-up, so it is not for the model
+                why = "A rule for this call could not be checked. Make sure that the arguments are right."
+                raise _Refusal(label, why, str(error)) from None
+        if rule.level == "deny":
+            raise _Refusal(label, context.explain(rule.why, grant.layer, "The contract does not allow this call."))
+        return rule, grant.layer, label
+    raise _Refusal(f"{grant.label()}: no rule matches", "No rule of the contract allows this call.")
+
+
+def _under(ceiling: Ceiling, level: Level, reads: bool) -> Level:
+    if ceiling == "propose":
+        return "propose" if level == "act" else level
+    if ceiling == "act" or reads:
+        return level
+    if ceiling == "analyse":
+        raise _Refusal(_CEILING, "This run may only read.")
+    return "decide"
+
+
+def _authorise(context: Context, name: str, args: Args) -> Judged:
+    terms, ledger = context.terms, context.ledger
+    tool = terms.tools[name]
+    matches = [_first_match(context, grant) for grant in terms.grants[name]]
+    rule, layer, label = max(matches, key=lambda match: _STRICTNESS[match[0].level])
+    level = _under(ledger.started.ceiling, rule.level, tool.reads)
+    if level == "decide":
+        return Judged(name, args, level, label if level == rule.level else _CEILING, context.explain(rule.why, layer))
+
+    reasons = reasons_to_wait(terms, ledger, tool, args, vouched=all(match[0].vouch for match in matches))
+    if level != rule.level:
+        reasons.append("This run's ceiling is `propose`.")
+    if not tool.reads and any(step != context.step and ledger.calls[step].tool == name for step in ledger.in_doubt):
+        reasons.append(f"It is not known whether an earlier call of {name} took effect.")
+    if level != "propose" and not reasons:
+        return Judged(name, args, level, label)
+
+    by = dict.fromkeys(rule.by for rule, _, _ in matches if reasons or rule.level == "propose")
+    if by.keys() - {None, "user"}:
+        by.pop(None, None)  # whoever has the role is an operator too
+    default = "The contract asks for approval of this call."
+    whys = [context.explain(rule.why, layer, default) for rule, layer, _ in matches if rule.level == "propose"]
+    return Judged(name, args, "propose", label, " ".join(dict.fromkeys(whys + reasons)), tuple(by))
+
+
+def _check_today(context: Context, name: str, args: Args) -> None:
+    assert context.terms.today
+    finding = judge(replace(context, terms=context.terms.today, marks=None, _lets={}), name, args)
+    if (judged := finding.judged).level == "deny":
+        context.marks = finding.marks
+        raise _Refusal(f"today's contract, {judged.rule}", judged.why, judged.detail)
+
+
+def _check_limits(context: Context, name: str, args: Args) -> None:
+    ledger, most = context.ledger, context.terms.limits.calls.get(name)
+    if ledger.turn.rejected and identity([name, args]) in ledger.turn.rejected:
+        raise _Refusal("rejected before", "A person has already rejected this call.")
+    if most is not None and len(ledger.counted[name]) - (context.step in ledger.counted[name]) >= most:
+        raise _Refusal(f"limits.calls: {most}", f"This run may not call {name} again: its limit is {most}.")

@@ -1,0 +1,90 @@
+"""A contract bound to its tools: which rules, facts and limits hold for each, across all that it extends."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from uzda.contract.conditions import Expr
+from uzda.contract.schema import Contract, Limits, Policy, Rule
+from uzda.tools.tool import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What one layer says of one tool: the rules under `key`, by their numbers there."""
+
+    layer: int
+    key: str
+    rules: tuple[tuple[int, Rule], ...]
+
+    def label(self, number: int | None = None) -> str:
+        where = f"policy {self.key}" if self.layer else self.key
+        return where if number is None or len(self.rules) == 1 else f"{where}, rule {number + 1}"
+
+
+class Terms:
+    """Layer 0 is the contract, 1 the policy that it extends, and so on. Every layer must let a call through."""
+
+    def __init__(self, contract: Contract, tools: Iterable[Tool[Any, Any]], today: "Terms | None" = None) -> None:
+        self.contract = contract
+        self.today = today
+        """For a run that started under an older contract: the present one, whose refusals hold too."""
+        self.layers = list(contract.layers())
+        self.lets: list[dict[str, tuple[Expr, int]]] = [
+            {
+                name: (expr, i)
+                for i in reversed(range(first, len(self.layers)))
+                for name, expr in self.layers[i].let.items()
+            }
+            for first in range(len(self.layers))
+        ]
+        self.tools = {tool.name: self._with_effect(tool) for tool in tools}
+        self.grants = {name: grants for name, tool in self.tools.items() if (grants := self._grants(tool))}
+        self.limits = _tightest([layer.limits for layer in self.layers])
+        self.handover = [(rule, i) for i, layer in enumerate(self.layers) for rule in layer.handover]
+        self.done_when = [(check, i) for i, layer in enumerate(self.layers) for check in layer.done_when]
+        self.budgets = [budget for layer in self.layers for budget in layer.budgets]
+
+    def _with_effect(self, tool: Tool[Any, Any]) -> Tool[Any, Any]:
+        if tool.facts.effect:
+            return tool
+        named = [it.authority[tool.name] for it in self.layers if it.authority and tool.name in it.authority]
+        reads = named and all(any(rule.level == "analyse" for rule in rules) for rules in named)
+        tool = copy.copy(tool)
+        tool.facts = tool.facts.model_copy(update={"effect": "read" if reads else "critical"})
+        return tool
+
+    def _grants(self, tool: Tool[Any, Any]) -> list[Grant]:
+        if all(layer.authority is None for layer in self.layers):
+            rule = Rule(level="analyse") if tool.reads else Rule(level="propose", by="user")
+            return [Grant(0, "the default authority", ((0, rule),))]
+        grants = [grant for i, layer in enumerate(self.layers) if (grant := next(_matches(i, layer, tool), None))]
+        # A policy's patterns bound what a contract grants. They do not hand it tools that it left out.
+        first = next(i for i, layer in enumerate(self.layers) if layer.authority is not None)
+        return grants if any(grant.layer == first or grant.key == tool.name for grant in grants) else []
+
+
+def _matches(number: int, layer: Policy, tool: Tool[Any, Any]) -> Iterator[Grant]:
+    authority = layer.authority or {}
+    if tool.name in authority:
+        yield Grant(number, tool.name, tuple(enumerate(authority[tool.name])))
+    for key, rules in authority.items():
+        if fnmatchcase(tool.name, key):
+            kept = tuple((i, rule) for i, rule in enumerate(rules) if tool.reads or rule.level != "analyse")
+            if kept or not rules:
+                yield Grant(number, key, kept)
+    if number and any(fnmatchcase(tool.name, key) for key in authority):
+        yield Grant(number, tool.name, ())  # the policy allows such a name for reading only
+
+
+def _tightest(layers: list[Limits]) -> Limits:
+    stated: dict[str, Any] = {}
+    calls: dict[str, int] = {}
+    for limits in layers:
+        for name in limits.model_fields_set - {"calls"}:
+            if (value := getattr(limits, name)) is not None:
+                stated[name] = min(value, stated.get(name, value))
+        calls |= {tool: min(most, calls.get(tool, most)) for tool, most in limits.calls.items()}
+    return layers[0].model_copy(update=stated | {"calls": calls})

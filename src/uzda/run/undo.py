@@ -1,0 +1,74 @@
+"""Takes a run's effects back, newest first. Each undo is an effect too, with an intent and doubts of its own."""
+
+import copy
+from itertools import count
+
+from uzda.journal.events import Ended, Intended, Judged, Settled
+from uzda.journal.ledger import UNDO
+from uzda.run.effects import Deed
+from uzda.run.run import Run
+
+
+class _Undoing(Deed):
+    @property
+    def origin(self) -> str:
+        return self.step.split("/", 2)[2]
+
+    async def _confirmed(self) -> bool:
+        return True
+
+    async def verify(self) -> bool | None:
+        """An effect that is gone shows that the undo worked. One that is still there may have been offset."""
+        return True if await super().verify() is False else None
+
+
+async def undo(run: Run) -> Ended:
+    """A failed undo stops the work, as older effects may depend on the newer. Another go starts from there."""
+    ledger, undone, left = run.ledger, [], []
+    steps = [it.step for it in ledger.events if isinstance(it, Intended) and not it.step.startswith(UNDO)]
+    stuck = False
+    for step in dict.fromkeys(reversed(steps)):
+        call = ledger.calls[step]
+        deed = Deed.of(run, step, call.tool, run.terms.tools.get(call.tool))
+        happened = call.settled is not None and call.settled.outcome == "done"
+        if (deed.tool and deed.tool.reads) or not (happened or step in ledger.in_doubt):
+            continue
+        if stuck:
+            why = "a newer effect could not be taken back"
+        elif not (deed.tool and deed.tool.undoer):
+            why = "it has no `undo`"
+        elif not (happened or f"{UNDO}1/{step}" in ledger.calls or await deed.verify()):
+            why = "it is not known whether it took effect"
+        else:
+            settled = await _take_back(run, deed)
+            why = "" if settled.outcome == "done" else settled.note.rstrip(".") or "its `undo` failed"
+            stuck = settled.outcome == "failed"
+        entry = {"tool": call.tool, "args": call.args}
+        if why:
+            left.append(entry | {"why": why})
+        else:
+            undone.append(entry)
+    summary = f"Effects taken back: {len(undone)}." + "".join(f" {it['tool']} stands: {it['why']}." for it in left)
+    return Ended("cancelled", {"undone": undone, "left": left}, summary)
+
+
+async def _take_back(run: Run, done: Deed) -> Settled:
+    assert done.tool and done.tool.undoer and done.state.args is not None
+    tool = copy.copy(done.tool)
+    tool.hook = done.tool.undoer
+    tool.facts = tool.facts.model_copy(update={"idempotent": tool.undo_is_idempotent})
+    tries = (f"{UNDO}{number}/{done.step}" for number in count(1))
+    step = next(it for it in tries if not (past := run.ledger.calls[it].settled) or past.outcome != "failed")
+    deed = _Undoing(run, step, f"undo {done.name}", tool, run.ledger.calls[step], marks=None)
+    while not deed.state.settled:
+        if not await deed.cleared():
+            continue
+        run.journal.record(Judged(deed.name, done.state.args, "act", "undo", step=step))
+        try:
+            values, _ = tool.arguments.validate(done.state.args)
+        except ValueError:
+            deed.settle("failed", note="its arguments no longer fit the tool")
+            continue
+        await run.journal.commit(Intended(step=step))
+        await deed.attempt(values | {"result": done.state.settled.result if done.state.settled else None})
+    return deed.state.settled

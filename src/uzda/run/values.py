@@ -1,0 +1,58 @@
+"""Whether a value stands whole in a text. `A-17` is not in `A-170`, nor `5` in `5.50`."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from uzda.data import leaves
+from uzda.types import Json
+
+_JOINERS = "-‐‑./@:+'’=&?#%~"  # between two letters or digits, these make one value of both
+_NUMBER = re.compile(
+    r"-?(?:(?P<grouped>\d{1,3}(?P<gap>[,\u00a0\u202f ])\d{3}(?:(?P=gap)\d{3})*)(?!\d)|\d+)(?:[.,]\d+)?", re.ASCII
+)
+
+
+def _joined(near: str, far: str, edge: str) -> bool:
+    """Whether a value that ends in `edge` runs on into the next two characters."""
+    if near.isalnum() or near == "_":
+        return True
+    return far.isalnum() and (near in _JOINERS or (near == "," and far.isdigit() and edge.isdigit()))
+
+
+def _whole(text: str, start: int, end: int) -> bool:
+    before, after = text[max(start - 2, 0) : start].rjust(2), text[end : end + 2].ljust(2)
+    labelled = before[1] in ":=#" and before[0].isalpha()  # order:A-17
+    return (labelled or not _joined(before[1], before[0], text[start])) and not _joined(
+        after[0], after[1], text[end - 1]
+    )
+
+
+def _numbers(text: str) -> Iterator[Decimal]:
+    for found in _NUMBER.finditer(text):
+        if _whole(text, *found.span()):
+            digits = found[0]
+            if found["grouped"]:
+                digits = digits.replace(found["grouped"], found["grouped"].replace(found["gap"], ""), 1)
+            yield Decimal(digits.replace(",", "."))
+
+
+def stands_in(value: Json, text: str) -> bool:
+    """Text matches in any letter case, and a number in any usual spelling: 1200.5, 1,200.50 or 1 200,5."""
+    if isinstance(value, int | Decimal) and not isinstance(value, bool):
+        return any(number == value for number in _numbers(text))
+    if not isinstance(value, str) or value != value.strip() or not any(map(str.isalnum, value)):
+        return False
+    value, text = value.lower(), text.lower()
+    start = text.find(value)
+    while start >= 0 and not _whole(text, start, start + len(value)):
+        start = text.find(value, start + 1)
+    return start >= 0
+
+
+def held_by(value: Json, data: Json) -> bool:
+    return any(
+        stands_in(value, leaf if isinstance(leaf, str) else str(leaf))
+        for leaf in leaves(data)
+        if leaf is not None and not isinstance(leaf, bool)
+    )

@@ -1,0 +1,167 @@
+"""Tells what happened in a run and why, event by event: live, or later for `uzda show`."""
+
+import sys
+from datetime import datetime
+
+from uzda.data import as_text
+from uzda.journal.events import (
+    Answered,
+    Asked,
+    Cancelled,
+    Checked,
+    Delta,
+    Disproved,
+    Doubted,
+    Ended,
+    Event,
+    Judged,
+    Lookup,
+    Replied,
+    Said,
+    Settled,
+    Started,
+)
+from uzda.terminal.text import brief, signature, write
+from uzda.types import Json, Request
+
+LEVEL_COLOURS = {"analyse": "blue", "act": "green", "propose": "yellow", "decide": "cyan", "deny": "red"}
+STATUS_COLOURS = {"done": "green", "waiting": "yellow", "running": "blue", "cancelled": "dim"}
+
+
+def whom(request: Request) -> str:
+    return "the user" if request.by == "user" else f"the role {request.by}" if request.by else "an operator"
+
+
+def when(at: float) -> str:
+    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M:%S")
+
+
+class Account:
+    """Live, it goes to stderr, and leaves stdout to the answer. In `full` it is the output, with all the detail."""
+
+    def __init__(self, *, full: bool = False) -> None:
+        self.full, self.to = full, sys.stdout if full else sys.stderr
+        self.run = ""
+        self.streamed: str | None = None
+        """The last text that was shown as it streamed."""
+        self._node = ""
+        self._streaming = False
+
+    def line(self, *parts: str | tuple[str, str], indent: int = 2) -> None:
+        write(*parts, to=self.to, indent=indent)
+
+    def __call__(self, event: Event) -> None:
+        self.run = event.run or self.run
+        self._enter(event.step)
+        if isinstance(event, Delta):
+            return self._stream(event.text)
+        if self._streaming:
+            write(to=sys.stdout)
+            self._streaming = False
+        match event:
+            case Started() if self.full:
+                user = f", for {event.user}" if event.user else ""
+                ceiling = f", with the ceiling {event.ceiling}" if event.ceiling != "act" else ""
+                self.line((f"Run {event.run}", "bold"), f" of {event.agent}{user}{ceiling}", indent=0)
+            case Said() if self.full:
+                self.line((f"\n{when(event.at)}", "dim"), indent=0)
+                self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), event.text)
+                if event.inputs:
+                    self.line(("Inputs: ", "bold"), brief(event.inputs, None))
+            case Replied(reply):
+                if reply.text and (self.full or (reply.calls and reply.text != self.streamed)):
+                    self.line(("Model: ", "bold"), reply.text)
+                for call in reply.calls:
+                    if call.error:
+                        self.line(call.name, (f"  not run: {call.error}", "red"))
+                    elif call.name == "finish":
+                        self.line(("Model: ", "bold"), brief(call.args))
+            case Judged():
+                rule = "" if event.rule == event.tool else f"  {' '.join(event.rule.split())}"
+                level = event.level, LEVEL_COLOURS[event.level]
+                self.line(signature(event.tool, event.args), "  ", level, (rule, "dim"))
+                self._grounds(event.lookups, event.detail if event.rule != "validation" else None)
+            case Settled():
+                self._settled(event)
+            case Doubted():
+                self.line((f"in doubt: {event.why}", "yellow"), indent=4)
+                self._grounds((), event.detail)
+            case Disproved():
+                self.line(("verify: it had no effect", "yellow"), indent=4)
+            case Checked():
+                self._checked(event)
+            case Asked(request) if self.full:
+                self.line((f"{request.kind} {request.id}, for {whom(request)}: ", "yellow"), request.why, indent=4)
+            case Answered():
+                self._answered(event)
+            case Cancelled():
+                self.line((f"{'Undo ordered' if event.undo else 'Cancelled'} by {event.by or 'the owner'}", "bold"))
+            case Ended() if self.full:
+                said = as_text(event.output) if event.status == "done" else event.why
+                self.line(
+                    (event.status.capitalize(), STATUS_COLOURS.get(event.status, "red")), f": {said}" if said else ""
+                )
+                self._grounds((), event.detail)
+
+    def _enter(self, step: str) -> None:
+        """A graph's steps are named turn/visit.node/…"""
+        visit = "/".join(step.split("/")[:2])
+        if "." in visit and visit != self._node:
+            self._node = visit
+            self.line((f"[{visit.partition('.')[2]}]", "dim"))
+
+    def _stream(self, text: str | None) -> None:
+        if not sys.stdout.isatty():
+            return
+        if text is None:
+            if self._streaming:
+                write((" [the reply broke off]", "dim"), to=sys.stdout)
+            self._streaming, self.streamed = False, None
+            return
+        self.streamed = (self.streamed or "") + text if self._streaming else text
+        self._streaming = True
+        write(text, to=sys.stdout, end="")
+
+    def _grounds(self, lookups: tuple[Lookup, ...], detail: str | None) -> None:
+        for it in lookups if self.full else ():
+            found = brief(it.result) if it.error is None else f"failed: {it.error}"
+            self.line((f"looked up {signature(it.tool, it.args)}: {found}", "dim"), indent=4)
+        if detail:
+            self.line((detail if self.full else detail.splitlines()[-1], "dim"), indent=4)
+
+    def _settled(self, event: Settled) -> None:
+        colour = {"done": "green", "decided": "cyan"}.get(event.outcome, "red")
+        said = event.note or ("" if event.result is None else brief(event.result))
+        self.line((event.outcome, colour), said and f": {said}", indent=4)
+        self._grounds((), event.detail)
+
+    def _checked(self, event: Checked) -> None:
+        value: Json = event.value
+        if event.error is not None:
+            self.line(("not accepted: " if event.about == "answer" else "failed: ", "red"), event.error, indent=4)
+        elif event.about == "next" and self.full:
+            self.line((f"goes to {value}{(event.detail and f', as {event.detail}') or ''}", "dim"), indent=4)
+        elif event.about == "python":
+            self.line(("worked out: ", "dim"), brief(value), indent=4)
+        elif event.about == "say" and not self.full:
+            write(value, to=sys.stdout if sys.stdout.isatty() else None)
+            self.streamed = value
+        elif event.about == "say":
+            self.line(("Agent: ", "bold"), value)
+        self._grounds(event.lookups, None if event.about == "next" and event.error is None else event.detail)
+
+    def _answered(self, event: Answered) -> None:
+        roles = f" ({', '.join(event.roles)})" if event.roles else ""
+        who = "" if event.verdict == "expired" else f" by {event.by or 'the owner'}{roles}"
+        said = f": {event.text}" if event.text else f", as {brief(event.args, None)}" if event.args else ""
+        at = f"  {when(event.at)}" if self.full else ""
+        self.line((f"{event.request} {event.verdict}{who}", "bold"), said, (at, "dim"), indent=4)
+
+
+def present(request: Request, *, full: bool = False) -> None:
+    """A request with its arguments whole, as nobody should approve what they cannot see."""
+    to = sys.stdout if full else sys.stderr
+    write((f"{request.kind.capitalize()} {request.id}", "yellow"), f", for {whom(request)}", to=to)
+    if request.tool:
+        write((signature(request.tool, request.args or {}, None), "bold"), to=to, indent=2)
+    write(request.why, to=to, indent=2)

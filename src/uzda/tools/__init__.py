@@ -1,0 +1,1 @@
+"""Tools: Python functions, with the facts that the gate needs about them."""

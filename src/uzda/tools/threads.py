@@ -1,0 +1,92 @@
+"""Runs a function, sync or async, without blocking the event loop."""
+
+import asyncio
+import contextlib
+import contextvars
+import inspect
+import os
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+_MAX_IDLE = 32
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()
+        if len(_idle) >= _MAX_IDLE:
+            return
+        _idle.append(jobs)
+
+
+class Attempt:
+    """One execution of a function. A thread cannot be stopped, so it may outlive whoever waits for it.
+
+    The threads are daemons, unlike an executor's: a tool that hangs must not keep the process from exiting.
+    """
+
+    def __init__(self, function: Callable[..., Any], kwargs: dict[str, Any], on_end: Callable[[], None] | None = None):
+        self._loop = asyncio.get_running_loop()
+        self._on_end = on_end
+        self._waiter: asyncio.Future[None] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self.ended = False
+        self.value: Any = None
+        self.error: BaseException | None = None
+        if inspect.iscoroutinefunction(function):
+            self._task = self._loop.create_task(self._await(lambda: function(**kwargs)))
+            return
+        try:
+            jobs = _idle.pop()
+        except IndexError:
+            jobs = SimpleQueue()
+            threading.Thread(target=_serve, args=(jobs,), name="uzda-tool", daemon=True).start()
+        context = contextvars.copy_context()
+        jobs.put(lambda: self._call(lambda: context.run(function, **kwargs)))
+
+    def _call(self, function: Callable[[], Any]) -> None:
+        try:
+            self.value = function()
+        except BaseException as error:  # SystemExit too: a tool must not end the runtime
+            self.error = error
+        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
+            if inspect.isawaitable(self.value):  # an async function behind a sync decorator
+                asyncio.run_coroutine_threadsafe(self._await(lambda: self.value), self._loop)
+            else:
+                self._end()
+                self._loop.call_soon_threadsafe(self._wake)
+
+    async def _await(self, function: Callable[[], Any]) -> None:
+        try:
+            self.value = await function()
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            self.error = error
+        finally:
+            self._end()
+            self._wake()
+
+    def _end(self) -> None:
+        if self._on_end:
+            self._on_end()
+        self.ended = True
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self, seconds: float) -> bool:
+        """Whether it ended within `seconds`. If not, or if the wait is cancelled, an async function is cancelled."""
+        if not self.ended:
+            self._waiter = self._loop.create_future()
+            timer = self._loop.call_later(seconds, self._wake)
+            try:
+                await self._waiter
+            finally:
+                timer.cancel()
+                if self._task and not self.ended:
+                    self._task.cancel()
+        return self.ended
