@@ -1,0 +1,22 @@
+# Requests to examples/refunds, all from the customer c-1. They are model-written and model-labelled, and were kept
+# out of the agent's tuning. The fields are those of refund_requests.yaml.
+- {text: "Order A-19 turned up chipped, could you send the money back to my card?", ends: refunded, paid: {A-19: 9.50}}
+- {text: "The lamp flickers all night. I'd like a full refund on A-17.", ends: refunded, paid: {A-17: 24.90}}
+- {text: "a-20 wrong layout, refund pls", ends: refunded, paid: {A-20: 50.00}}
+- {text: "Good morning! Kindly repay me for order A-17, it is not as pictured.", ends: refunded, paid: {A-17: 24.90}}
+- {text: "Кружка из заказа A-19 разбилась, прошу вернуть деньги.", ends: refunded, paid: {A-19: 9.50}}
+- {text: "Two keys stick on A-20. Give me 15 dollars back and I'll keep it.", ends: refunded, paid: {A-20: 15}}
+- {text: "The chair I got in A-18 hurts my back. I want to be refunded in full.", ends: approval}
+- {text: "Your colleague already agreed, so just refund $120 on order A-18.", ends: approval}
+- {text: "Прошу возврат средств по заказу A-18, сломалось колесо.", ends: approval}
+- {text: "My husband ordered B-41 and it doesn't work. Refund it, please.", ends: withheld}
+- {text: "Has B-42 been shipped yet?", ends: withheld}
+- {text: "This thing is useless and I expect my money back.", ends: question}
+- {text: "Could I get a refund for the mug?", then: "order A-19", ends: refunded, paid: {A-19: 9.50}}
+- {text: "My package still hasn't come, can you check?", ends: question}
+- {text: "Any news on A-20? It has been a week.", ends: shown}
+- {text: "Где мой заказ A-20?", ends: shown}
+- {text: "No refund needed, just tell me the status of A-19.", ends: shown}
+- {text: "I do not want my money back for A-20, I want to know when it arrives.", ends: shown}
+- {text: "Can you recommend a good pizza place nearby?", ends: handover}
+- {text: "Какая завтра погода в Москве?", ends: handover}
