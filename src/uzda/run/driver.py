@@ -29,7 +29,7 @@ async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Calla
         if run.ledger.cancelled and run.ledger.cancelled.undo and run.turn:  # asked for in the middle of the work
             ended = await _work(run, program)
         if ended.status == "failed" and ended.why:
-            ended.why = mask(ended.why)
+            ended.why, ended.detail = mask(ended.why), ended.detail and mask(ended.detail)
         journal.record(ended)
         await journal.commit()
     except StoreError as error:  # it cannot be journalled, but the caller should still learn of the run
