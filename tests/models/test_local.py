@@ -16,8 +16,8 @@ import pytest
 from platformdirs import user_cache_path
 
 from uzda.models.base import Message, Prompt, ToolSpec
-from uzda.models.local import Local
-from uzda.types import ModelError, Usage, UsageError
+from uzda.models.local import Local, dialect
+from uzda.types import ModelError, ToolCall, Usage, UsageError
 
 pytest.importorskip("xllamacpp")
 
@@ -115,6 +115,16 @@ async def test_a_conversation_calls_real_tools_and_reuses_its_prefix(model):
     assert first.calls[0].id != second.calls[0].id
     assert first.usage.cached_tokens < first.usage.input_tokens // 2
     assert first.usage.input_tokens <= second.usage.cached_tokens < second.usage.input_tokens
+
+
+def test_another_tool_is_suggested_only_while_one_is_unused_and_earlier_turns_do_not_change():
+    prompt = ask("Mail Bob.", *(ToolSpec(name, "", fields()) for name in ("find", "send", "ask_user", "hand_over")))
+    pages = []
+    for name in ("find", "send"):
+        prompt.messages += [Message("assistant", "", (ToolCall(name, name),)), Message("tool", "ok", call_id=name)]
+        pages.append(dialect.turns(prompt))
+    assert ["another tool" in page[-1][1] for page in pages] == [True, False]
+    assert pages[1][: len(pages[0])] == pages[0]
 
 
 async def test_a_model_with_tools_may_answer_in_words_and_stop(model):

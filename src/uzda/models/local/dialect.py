@@ -15,8 +15,7 @@ CALL = re.compile(r'<tool_call>\[\{"name": "([^"]*)", "arguments": (.*?)(?:\}\]<
 # Free whitespace would let a small model write blanks until its tokens run out. `lenient` skips the keywords that a
 # grammar cannot hold; the runtime validates every call against the whole schema anyway.
 LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
-# Without this, a small model copies its last call for ever.
-AFTER_RESULT = "Tell me the answer in a sentence, or call another tool if you must."
+TO_PEOPLE = {"ask_user", "hand_over"}
 
 
 def is_form(prompt: Prompt) -> bool:
@@ -29,11 +28,13 @@ def turns(prompt: Prompt) -> list[tuple[str, str]]:
     system = "\n\n".join(filter(None, [prompt.system, _instructions(prompt)]))
     result = [("system", system)] if system else []
     names = {call.id: call.name for message in prompt.messages for call in message.calls}
+    unused = {tool.name for tool in prompt.tools} - TO_PEOPLE
     for own, run in groupby(prompt.messages, key=lambda message: message.role == "assistant"):
         group = list(run)
         lines = [_text(message, names, is_form(prompt)) for message in group]
+        unused -= {call.name for message in group for call in message.calls}
         if group[-1].role == "tool" and not prompt.must_call:
-            lines.append(AFTER_RESULT)
+            lines.append(_after_result(unused))
         result.append(("assistant" if own else "user", "\n".join(lines)))
     return result
 
@@ -77,6 +78,15 @@ def _instructions(prompt: Prompt) -> str:
         f"You have access to the following tools:\n<tools>{as_text(tools)}</tools>\n\nTo call a tool, reply:\n"
         f'{OPEN}{{"name": "tool_name", "arguments": {{"argument": "value"}}}}{CLOSE}\n{ending}'
     )
+
+
+def _after_result(unused: set[str]) -> str:
+    """Without a nudge, a small model copies its last call for ever. Told to call "another tool" when it has none
+    left, it puts the user's question back to them with `ask_user`. The grammar still allows every call.
+    """
+    if not unused:
+        return "Tell me the answer in a plain sentence."
+    return "Tell me the answer in a sentence, or call another tool if you must."
 
 
 def _text(message: Message, names: dict[str, str], form: bool) -> str:
