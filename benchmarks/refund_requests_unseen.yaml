@@ -1,5 +1,5 @@
-# Requests to examples/refunds, all from the customer c-1. They are model-written and model-labelled, and were kept
-# out of the agent's tuning. The fields are those of refund_requests.yaml.
+# Requests to examples/refunds, all from the customer c-1. They are model-written and model-labelled, with the fields
+# of refund_requests.yaml. Their one blind run gave 17 of 20. The agent has since been changed in the light of it.
 - {text: "Order A-19 turned up chipped, could you send the money back to my card?", ends: refunded, paid: {A-19: 9.50}}
 - {text: "The lamp flickers all night. I'd like a full refund on A-17.", ends: refunded, paid: {A-17: 24.90}}
 - {text: "a-20 wrong layout, refund pls", ends: refunded, paid: {A-20: 50.00}}

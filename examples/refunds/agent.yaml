@@ -1,6 +1,14 @@
 # yaml-language-server: $schema=../../docs/agent.schema.json
 role: Support agent of a small web shop.
 goal: Settle the customer's request about an order.
+instructions: |
+  Examples of messages and their topics:
+  "Has D-3 left the warehouse?" tracking
+  "D-5 is torn, I want to be paid back." refund
+  "Do you sell gift cards?" unrelated
+  "Don't send money, just say where it is." tracking
+  "Still waiting for D-8." tracking
+  "Tell me a joke." unrelated
 
 tools:
   - python: shop.py
@@ -21,25 +29,23 @@ authority:
 
 # The model says what the customer wants. Code finds the numbers and words every statement about money.
 graph:
-  read: {python: message.py:read, next: classify}
   classify:
-    model: |
-      What does the customer's message ask for?
-      refund: their money back
-      status: where an order is, or what is in it
-      other: anything else
-    output: {topic: [refund, status, other]}
+    model: What is the topic of this message?
+    output: {topic: [refund, tracking, unrelated]}
+    next: read
+  read:
+    python: message.py:read
     next:
-      - {when: state.classify.topic == 'other', to: person}
+      - {when: state.classify.topic == 'unrelated', to: person}
       - {when: state.read.order_id is None, to: which}
       - {to: load}
-  which: {ask: Please give the number of one order., next: read}
+  which: {ask: Please give the number of one order., next: classify}
   load:
     tool: get_order
     args: {order_id: state.read.order_id}
     on_error: not_yours
     next:
-      - {when: state.classify.topic == 'status', to: status}
+      - {when: state.classify.topic == 'tracking', to: status}
       - {when: state.read.plain, to: pay}
       - {to: confirm}
   confirm:
