@@ -151,7 +151,24 @@ def test_the_published_schema_is_current_and_judges_like_the_loader():
     assert not jsonschema_rs.is_valid(published, example | {"authority": {"refund": "permit"}})
 
 
-KEYS = "let authority limits graph output inputs handover done_when budgets allow tools when level why next say".split()
+KEYS = [
+    "let",
+    "authority",
+    "limits",
+    "graph",
+    "output",
+    "inputs",
+    "handover",
+    "done_when",
+    "budgets",
+    "allow",
+    "tools",
+    "when",
+    "level",
+    "why",
+    "next",
+    "say",
+]
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.sampled_from([*KEYS, "act", "{", "", "1 +"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),

@@ -1,5 +1,6 @@
 import json
 import socket
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -79,7 +80,7 @@ async def test_a_stream_split_anywhere_reads_as_the_official_sdk_reads_it(server
         b": ping\n\n" + sse(delta(role="assistant", content="Привет, "), delta(content="東京"), fin("stop"))
     ).replace(b"\n", newline)
     edges = [0, *sorted(cuts), len(body)]
-    server.script = [[body[a:b] for a, b in zip(edges, edges[1:], strict=False)]] * 2
+    server.script = [[body[a:b] for a, b in pairwise(edges)]] * 2
     async with AsyncOpenAI() as sdk:
         stream = await sdk.chat.completions.create(model="test", messages=[], stream=True)
         assert (await clerk.run("Hi")).output == "".join([it.choices[0].delta.content or "" async for it in stream])

@@ -41,8 +41,15 @@ async def test_a_tool_gets_typed_values_and_its_call_which_the_schema_omits():
 
 @pytest.mark.parametrize(
     "args",
-    [{}, {"x": "many"}, {"x": 1, "call": 2}, {"x": "NaN"}, {"x": "inf"}, {"x": Decimal("1e999")}]
-    + [{"x": 1, "at": {"city": "a", "height": "nan"}}],
+    [
+        {},
+        {"x": "many"},
+        {"x": 1, "call": 2},
+        {"x": "NaN"},
+        {"x": "inf"},
+        {"x": Decimal("1e999")},
+        {"x": 1, "at": {"city": "a", "height": "nan"}},
+    ],
 )
 async def test_invalid_arguments_never_reach_the_tool(args):
     def move(x: float, at: Address | None = None):

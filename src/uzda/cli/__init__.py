@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from uzda.cli import looking, running
+from uzda.cli import auditing, looking, running
 from uzda.cli.output import out
 from uzda.types import UsageError, UzdaError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, looking):
+for module in (running, looking, auditing):
     for command in module.COMMANDS:
         app.command()(command)
 

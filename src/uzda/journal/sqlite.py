@@ -132,6 +132,9 @@ class SqliteStore(Store):
         query = f"SELECT id FROM runs WHERE {among} agent = coalesce(?, agent) ORDER BY number DESC LIMIT ?"
         return self._column(query, *statuses, agent, limit)
 
+    async def agents(self) -> list[str]:
+        return self._column("SELECT DISTINCT agent FROM runs ORDER BY agent")
+
     async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
         query = """INSERT OR IGNORE INTO mail SELECT ?1, ?2, CAST(?3 AS TEXT)
                    WHERE NOT EXISTS (SELECT 1 FROM events WHERE run = ?1 AND seq > ?4 AND kind = 'answered')"""

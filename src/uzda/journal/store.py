@@ -59,6 +59,9 @@ class Store(Protocol):
     async def runs(self, *, statuses: Sequence[Status] = (), agent: str | None = None, limit: int = -1) -> list[str]:
         """Ids, of the newest first."""
 
+    async def agents(self) -> list[str]:
+        """The names of those that have runs."""
+
     async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
         """Leaves an event for the run's owner, unless one waits under `key` or an answer came after event `seen`."""
 

@@ -13,7 +13,7 @@ from uzda.journal.ledger import CallState
 from uzda.journal.store import Exhausted
 from uzda.run.claims import claims_of
 from uzda.run.effects import Deed
-from uzda.run.judge import Finding, judge
+from uzda.run.judge import NOT_OFFERED, Finding, judge
 from uzda.run.run import Failure, Run
 from uzda.types import Args, ToolError, suggest
 
@@ -37,11 +37,11 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         run.proceed()
 
     # 1 to 4: validation, authority, flow, limits
-    if among is None or name in among:
+    if among is None or name in among or name not in run.terms.grants:
         finding = await run.evaluate(lambda context: judge(context, name, args), step)
     else:
         why = f"There is no tool '{name}'. {suggest(name, among)}"
-        finding = Finding(Judged(name, args, "deny", "not among the tools offered", why, step=step), {})
+        finding = Finding(Judged(name, args, "deny", NOT_OFFERED, why, step=step), {})
     judged = finding.judged
     if state.intents and judged.args != state.args:
         judged.level, judged.why, judged.args = "deny", "The arguments no longer read as they first did.", args

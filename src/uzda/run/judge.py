@@ -13,6 +13,7 @@ from uzda.types import Args, Ceiling, Level, suggest
 
 _STRICTNESS: dict[Level, int] = {"act": 0, "analyse": 0, "propose": 1, "decide": 2, "deny": 3}
 _CEILING = "the run's ceiling"
+NOT_OFFERED = "not among the tools offered here"
 
 
 @dataclass(slots=True)
@@ -55,19 +56,18 @@ def judge(context: Context, name: str, args: Args) -> Finding:
 def _first_match(context: Context, grant: Grant) -> tuple[Rule, int, str]:
     """The rule that decides in one layer, with that layer's number and the rule's name."""
     for number, rule in grant.rules:
-        label = grant.label(number)
         if rule.when:
-            label += f": {rule.when.text}"
             try:
                 if not context.holds(rule.when, grant.layer):
                     continue
             except Exception as error:  # its text may quote a look-up, so it is not for the model
                 why = "A rule for this call could not be checked. Make sure that the arguments are right."
-                raise _Refusal(label, why, str(error)) from None
+                raise _Refusal(grant.label(number, rule), why, str(error)) from None
+        label = grant.label(number, rule)
         if rule.level == "deny":
             raise _Refusal(label, context.explain(rule.why, grant.layer, "The contract does not allow this call."))
         return rule, grant.layer, label
-    raise _Refusal(f"{grant.label()}: no rule matches", "No rule of the contract allows this call.")
+    raise _Refusal(f"{grant.name}: no rule matches", "No rule of the contract allows this call.")
 
 
 def _under(ceiling: Ceiling, level: Level, reads: bool) -> Level:

@@ -19,9 +19,14 @@ class Grant:
     key: str
     rules: tuple[tuple[int, Rule], ...]
 
-    def label(self, number: int | None = None) -> str:
-        where = f"policy {self.key}" if self.layer else self.key
-        return where if number is None or len(self.rules) == 1 else f"{where}, rule {number + 1}"
+    @property
+    def name(self) -> str:
+        return f"policy {self.key}" if self.layer else self.key
+
+    def label(self, number: int, rule: Rule) -> str:
+        """How the journal names one of these rules."""
+        label = self.name if len(self.rules) == 1 else f"{self.name}, rule {number + 1}"
+        return f"{label}: {rule.when.text}" if rule.when else label
 
 
 class Terms:
