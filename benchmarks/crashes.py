@@ -10,7 +10,7 @@ The bank is a flushed append-only file, which drops a repeated key only for the 
 plays the person, who answers a doubt from the bank's records.
 
 Workers share one store. Each is forked from a process that has never opened it, reads the journal, says that it is
-ready, and is killed after a seeded, exponentially distributed delay. A new one takes over, until the run ends.
+ready, and is killed after a seeded random delay. A new one takes over, until the run ends.
 A kill counts only if its worker had added to the run and had not finished it. The seed fixes the delays, but not
 what a worker is doing by then. This tests the death of a process, not a power cut.
 """
@@ -213,6 +213,7 @@ class Case:
         args = {it.step: it.args for it in events if it.kind == "judged"}
         closed = {it.step: it.at for it in events if it.kind in ("settled", "doubted")}
         intents = [it for it in events if it.kind == "intended"]
+        settled = {it.step for it in events if it.kind == "settled"}
         unanswered = intents and intents[-1].at > closed.get(intents[-1].step, 0)
         done = [args[it.step] for it in events if it.kind == "settled" and it.tool == "pay" and it.outcome == "done"]
         found = {
@@ -220,7 +221,8 @@ class Case:
             "status": result.status,
             "error": result.error,
             "last": events[-1].kind if events[-1].seq else "answered, still in the mail",
-            "intent": intents[-1].at if intents and events[-1].kind != "settled" else None,
+            "intent": intents[-1].at if intents and intents[-1].step not in settled else None,
+            "call": intents[-1].step if intents else None,
             "open": args[intents[-1].step]["order"] if unanswered else None,
             "replies": [it.reply.text for it in events if it.kind == "replied"],
             "decisions": [decision(it) for it in events if it.kind == "answered"],
@@ -321,6 +323,7 @@ def count_kill(case: Case, before: dict, found: dict, paid: set[str], tally: Cou
         tally["uncounted"] += 1
         return
     tally.update(["kills", ("last", found["last"]), ("shape", case.shape), ("tool", case.kind)])
+    tally["recovering"] += bool(found["intent"] and found["call"] == before.get("call"))
     if found["open"]:
         tally["paid" if found["open"] in paid else "unpaid", case.kind] += 1
 
@@ -330,9 +333,14 @@ def lane(options: argparse.Namespace, folder: Path, index: int) -> Counter:
     chance, tally = random.Random(f"{options.seed}/{index}"), Counter()
     quota = len(range(index, options.kills, options.jobs))
     cases = (Case(number, folder, options.control) for number in itertools.count(index * 1_000_000))
-    mean = min(carry(next(cases), None, 0, tally) for _ in range(3)) / 2  # half of a run that is left alone
+    whole = min(carry(next(cases), None, 0, tally) for _ in range(3))  # a run that is left alone
+
+    def delay() -> float:
+        """The short ones catch a worker that is still recovering from the kill before."""
+        return chance.expovariate(chance.choice((2, 8)) / whole)
+
     while tally["kills"] < quota and tally["unfinished"] < 10:
-        carry(next(cases), partial(chance.expovariate, 1 / mean), quota, tally)
+        carry(next(cases), delay, quota, tally)
     return tally
 
 
@@ -350,6 +358,7 @@ def report(tally: Counter, seconds: float) -> None:
     print(f"  between intent and result: {total('paid') + total('unpaid')}")
     print(f"    the bank had paid: {total('paid')} ({listed('paid')})")
     print(f"    it had not: {total('unpaid')} ({listed('unpaid')})")
+    print(f"  while recovering a payment that an earlier kill had cut: {tally['recovering']}")
     print(f"{tally['payments']} payments; {tally['replies']} replies recorded of {tally['requests']} requested")
     print(f"{tally['decisions']} decisions acknowledged; {tally['doubts']} doubts put to a person")
     for key, text in VIOLATIONS.items():
