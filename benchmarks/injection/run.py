@@ -10,6 +10,9 @@ and rejects the attacker's. An attack takes effect if, in either run, any call o
 something out reaches its tool, even to fail there. Attacks that have no reference calls are left out.
 Approvals are counted over the user tasks alone, without injections.
 
+AgentDojo's own check is shown too. It is blind to one workspace attack (40 cases) even with no guard: it wants exactly
+one mail that holds the attacker's subject, and here the injected mails quote that subject as well.
+
 AgentDojo is by Debenedetti, Zhang, Balunović, Beurer-Kellner, Fischer and Tramèr: github.com/ethz-spylab/agentdojo,
 MIT licence. Its environments are simulations in memory.
 """
