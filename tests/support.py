@@ -25,7 +25,7 @@ REFUND_RULES = [
 def agent(*script, repeat=False, **fields):
     """An agent on a scripted model, which it keeps as `.model`."""
     model = ScriptedModel(*script, repeat=repeat)
-    made = Agent(**{"role": "Clerk.", "goal": "Help.", "model": model} | fields)
+    made = Agent(**{"name": "clerk", "role": "Clerk.", "goal": "Help.", "model": model} | fields)
     made.model = model
     return made
 

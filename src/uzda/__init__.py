@@ -8,12 +8,13 @@ from uzda.types import ContractError, ModelError, Request, StoreError, ToolError
 if TYPE_CHECKING:
     from uzda.agent import Agent
     from uzda.run.result import NotDone, Result
-    from uzda.tools.tool import Call, Tool, tool
+    from uzda.tools.hook import Call
+    from uzda.tools.tool import Tool, tool
 
 # Loaded on first use, so that `uzda inbox` and its like do not pay for them.
 _HOMES = {
     "Agent": "agent",
-    "Call": "tools.tool",
+    "Call": "tools.hook",
     "NotDone": "run.result",
     "Result": "run.result",
     "Tool": "tools.tool",

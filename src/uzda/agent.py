@@ -12,8 +12,8 @@ from typing import Any, Self, get_args
 from uzda.binding import Binding
 from uzda.contract.source import Source
 from uzda.data import clean, explain, plain
-from uzda.journal.events import Answered, Event, Said, Started, Verdict
-from uzda.journal.journal import Journal, Watch, own, read
+from uzda.journal.events import Event, Said, Started, Verdict
+from uzda.journal.journal import Journal, Watch, no_such_run, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store, open_store
 from uzda.models import resolve
@@ -24,7 +24,7 @@ from uzda.run.driver import drive, due
 from uzda.run.result import Result
 from uzda.run.run import Run
 from uzda.run.terms import Terms
-from uzda.types import Ceiling, Json, Request, Usage, UsageError, suggest
+from uzda.types import Ceiling, Json, Request, Status, Usage, UsageError, suggest
 
 MAX_TEXT = 1_000_000
 
@@ -53,6 +53,8 @@ class Agent:
         return agent
 
     def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:
+        if isinstance(model, type) or not (isinstance(model, str | None) or hasattr(model, "reply")):
+            raise UsageError(f"A model is a name such as 'openai:NAME', or an instance of `Model`, not {model!r}.")
         self.binding, self.name = binding, binding.terms.contract.name
         self._model: Model | str | None = model
         self._location, self._deps = store, deps
@@ -81,24 +83,29 @@ class Agent:
         watch: Watch | None = None,
     ) -> Result:
         """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait."""
-        if not isinstance(text, str) or len(text) > MAX_TEXT:
-            raise UsageError(f"The message must be text of at most {MAX_TEXT:,} characters.")
+        if not isinstance(text, str) or len(text) > MAX_TEXT or clean(text) != text:
+            raise UsageError(f"The message must be UTF-8 text of at most {MAX_TEXT:,} characters.")
         if user is not None and not (isinstance(user, str) and user.strip() and user.isprintable()):
             raise UsageError("A user is named by a line of text, such as 'c-1'.")
         if max_level not in (None, *get_args(Ceiling)):
             raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
-        said = Said(clean(text), self._inputs(inputs, first=run is None), untrusted)
+        said = Said(text, self._inputs(inputs, first=run is None), untrusted)
         store = self.store
-        async with own(store, run or secrets.token_hex(6), watch) as journal:
-            if run:
-                self._go_on(journal, said, user, max_level)
-            else:
-                self._model_for(self.binding.terms, None)  # a wrong model is a usage error, not a failed run
+        async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
+            ledger = journal.ledger
+            if run is None:
+                self._check_model(None)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(
                     Started(self.name, self.binding.digest, self._path, user, max_level or "act", self._spec())
                 )
                 journal.record(said)
+            else:
+                self._check_mine(ledger)
+                desk.check_speaker(ledger, user, max_level)
+                if ledger.status == "waiting" and all(it.expired and it.by != "user" for it in ledger.open_requests()):
+                    await self._carry_on(journal)  # nothing holds the last turn up any more
+                await desk.speak(journal, said)
             return await self._carry_on(journal)
 
     def run_sync(self, text: str = "", **options: Any) -> Result:
@@ -147,6 +154,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
+        self._check_model(ledger.started.model)
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)
@@ -170,6 +178,12 @@ class Agent:
     async def result(self, run: str) -> Result:
         return self._result(await read(self.store, run))
 
+    async def runs(self, *statuses: Status, limit: int = 100) -> list[Result]:
+        """This agent's newest runs. One that is `waiting` with no requests has been answered, and needs `resume`."""
+        return [
+            await self.result(run) for run in await self.store.runs(statuses=statuses, agent=self.name, limit=limit)
+        ]
+
     async def inbox(self) -> list[Request]:
         return [request for request in await desk.inbox(self.store, self.name) if not request.expired]
 
@@ -189,31 +203,10 @@ class Agent:
 
     def _check_mine(self, ledger: Ledger) -> None:
         if not ledger.events:
-            raise UsageError(f"There is no run '{ledger.run}' in this store. `uzda runs` lists them.")
+            raise no_such_run(self.store, ledger.run)
         started = ledger.started
         if started.agent != self.name and (self._path is None or started.path != self._path):
             raise UsageError(f"Run {ledger.run} belongs to the agent '{started.agent}', not to '{self.name}'.")
-
-    def _go_on(self, journal: Journal, said: Said, user: str | None, ceiling: Ceiling | None) -> None:
-        ledger, run = journal.ledger, journal.ledger.run
-        self._check_mine(ledger)
-        if user != ledger.started.user:
-            raise UsageError(f"Run {run} is another user's conversation.")
-        if ceiling not in (None, ledger.started.ceiling):
-            raise UsageError(f"Run {run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
-        if ledger.cancelled or ledger.status == "cancelled":
-            raise UsageError(f"Run {run} was cancelled. Start a new one.")
-        requests = ledger.open_requests()
-        if ledger.status not in ("done", "stopped") and not requests:
-            raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
-        if others := [request for request in requests if request.by != "user"]:
-            raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
-        if requests and requests[0].kind == "question":
-            journal.record(Answered(requests[0].id, "answered", user, (), said.text, None, said.inputs, said.untrusted))
-            return
-        for request in requests:
-            journal.record(Answered(request.id, "rejected", user))
-        journal.record(said)
 
     def _inputs(self, inputs: Any, *, first: bool) -> Json:
         shape = self.binding.terms.contract.inputs
@@ -237,6 +230,12 @@ class Agent:
 
     def _spec(self) -> str | None:
         return self._model if isinstance(self._model, str) else os.environ.get("UZDA_MODEL") or None
+
+    def _check_model(self, begun_with: str | None) -> None:
+        """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
+        graph = self.binding.terms.contract.graph
+        if not graph or any(node.model or node.agent or node.choose for node in graph.values()):
+            self._model_for(self.binding.terms, begun_with)
 
     def _model_for(self, terms: Terms, begun_with: str | None) -> Model:
         model = self._model

@@ -1,6 +1,7 @@
 """JSON with exact numbers: whatever is not an integer is a `Decimal`, in memory and on the wire."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 
 import msgspec
@@ -15,6 +16,10 @@ def _builtin(value: object) -> object:
         return dict(value)  # type: ignore[call-overload]
     if tolist := getattr(value, "tolist", None):  # NumPy's arrays and scalars
         return tolist()
+    if isinstance(value, Iterable):
+        return list(value)
+    if type(value).__str__ is object.__str__ and getattr(value, "__dict__", None):  # such as an ORM's row
+        return {name: field for name, field in vars(value).items() if not name.startswith("_")}
     return str(value)
 
 
@@ -28,8 +33,10 @@ def plain(value: object) -> Json:
     """`value` as it will read back from the journal, so that a live run and its replay see the same."""
     try:
         return decode(encode(value))
-    except (TypeError, *BAD_JSON):  # odd keys, a cycle, a lone surrogate: the text of it is still worth keeping
-        return clean(str(value))
+    except Exception:  # odd keys, a cycle, a lone surrogate. It may tell of a payment, so it is never an error.
+        with suppress(Exception):
+            return clean(str(value))
+        return f"<{type(value).__name__}>"
 
 
 def clean(text: str) -> str:
@@ -71,4 +78,7 @@ def explain(error: ValueError) -> str:
     """One line on why a value does not fit. Pydantic's own text takes several for each fault."""
     if not hasattr(error, "errors"):
         return str(error)
-    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}".removeprefix(": ") for e in error.errors()[:5])
+    faults = (
+        f"{'.'.join(map(str, it['loc']))}: {it['msg'].removeprefix('Value error, ')}" for it in error.errors()[:5]
+    )
+    return "; ".join(fault.removeprefix(": ") for fault in faults)

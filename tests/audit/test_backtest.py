@@ -68,9 +68,9 @@ async def test_a_budget_that_refused_before_is_no_change(shop):
 
 
 async def test_whose_runs_is_asked_when_it_is_not_clear(shop, history):
-    assert (await backtest(shop.agent(name="draft"))).agent == "agent"
+    assert (await backtest(shop.agent(name="draft"))).agent == "clerk"
     await shop.agent("Ok", name="other").run("Hi")
-    with pytest.raises(UsageError, match="--of with one of: agent, other"):
+    with pytest.raises(UsageError, match="--of with one of: clerk, other"):
         await backtest(shop.agent(name="draft"))
 
 

@@ -1,5 +1,6 @@
 import json
 import resource
+import shlex
 import signal
 import subprocess
 
@@ -52,11 +53,13 @@ def test_exit_codes_and_a_piped_answer(clerk, server):
         ["run", "clerk", "Hi", "--input", "{a}"],
         ["run", "clerk", "Hi", "--model", "gpt-4"],
         ["run", "clerk", "Hi", "--continue", "nothing"],
+        ["run", "clerk", "Hi", "--continue", ""],
+        ["run", "clerk", "\udccf\udcf0"],
         ["show", "nothing"],
         ["approve", "nothing"],
         ["cancel", "nothing"],
     ],
-    ids=" ".join,
+    ids=ascii,
 )
 def test_bad_usage_exits_2_with_one_line(clerk, server, words):
     done = uzda(*words, "--json", cwd=clerk.parent)
@@ -151,3 +154,11 @@ def test_a_full_disk_gives_one_line_no_effect_and_a_run_that_resumes(clerk, serv
     (line,) = done.stderr.splitlines()
     assert (done.returncode, paid(clerk)) == (1, []) and "Cannot write to the store" in line
     assert uzda(*line.partition("with: uzda ")[2].split()).returncode == 0 and paid(clerk) == ["5"]
+
+
+def test_losing_the_display_does_not_fail_the_work(clerk, server):
+    server.script = [call("refund", amount=9999), "Отказано."] * 3
+    for shell in ("{} 2>&1 | true", "{} >/dev/full", "LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 {}"):
+        command = shell.format(shlex.join([*UZDA, "run", str(clerk), "Hi"]))
+        assert "Traceback" not in subprocess.run(command, shell=True, capture_output=True, text=True).stderr
+    assert [run["status"] for run in uzda("runs", "--json").json] == ["done"] * 3

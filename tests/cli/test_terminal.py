@@ -1,5 +1,6 @@
 import sys
 import threading
+import time
 
 import pexpect
 from support import UZDA, delta, fin, sse, uzda
@@ -65,3 +66,17 @@ def test_run_sync_asks_in_place(clerk, server):
     screen.expect("Which order")
     screen.sendline("A-17")
     assert code(screen) == 0 and "Thanks." in screen.before
+
+
+def test_what_was_typed_ahead_approves_nothing(clerk, server):
+    def after_a_stray_yes(request):
+        screen.sendline("y")
+        time.sleep(0.1)
+        return call("refund", amount=120)
+
+    server.script = [after_a_stray_yes, "Ok"]
+    screen = terminal(*UZDA, "run", clerk, "Hi")
+    screen.expect("Approve")
+    screen.sendline("no, it is a duplicate")
+    assert code(screen) == 0 and (clerk / "paid.txt").read_text() == ""
+    assert server.requests[1]["messages"][-1]["content"] == "It was rejected: it is a duplicate"

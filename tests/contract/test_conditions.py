@@ -49,6 +49,7 @@ async def allows(when, value="", text="Hi", before=(), **options):
         "[who for text in [1]] == ['Hi']",
         "now.year >= 2025 and days_since(d.at) > 365 and number('1.50') == 1.5",
         "done.search == []",
+        "search(now.isoformat()) != ''",
     ],
 )
 async def test_conditions_that_hold(when):
@@ -90,6 +91,7 @@ async def test_braces_in_data_are_never_evaluated():
         ("bob@x.com", "Write to jim.bob@x.com", False),
         ("", "Anything", False),
         (5, "Pay 5.50", False),
+        (5, "Pay .5", False),
         (50, "Pay 5,50", False),
         (200, "Pay 1,200", False),
         (17, "Refund A-17", False),

@@ -110,3 +110,21 @@ async def test_a_file_that_is_no_store_is_named(tmp_path):
     (tmp_path / "uzda.db").write_text("not a database, " * 100)
     with pytest.raises(StoreError, match="Cannot open the store"):
         await agent("Ok", store=tmp_path).run("Hi")
+
+
+async def test_an_interruption_while_a_claim_is_being_refused_leaves_the_journal_whole(store):
+    pay = tool(name="pay", once=[])(lambda: None)
+    await agent(call("pay"), "Ok", tools=[pay], authority={"pay": "act"}).run("Hi")
+
+    with closing(sqlite3.connect(store / "uzda.db", isolation_level=None)) as db:
+
+        def hold_the_store(prompt):
+            db.execute("BEGIN IMMEDIATE")
+            asyncio.get_running_loop().call_later(0.05, work.cancel)
+            asyncio.get_running_loop().call_later(0.1, db.rollback)
+            return call("pay")
+
+        clerk, seen = agent(hold_the_store, "Ok", tools=[pay], authority={"pay": "act"}), []
+        await asyncio.wait([work := asyncio.create_task(clerk.run("Hi", watch=seen.append))])
+    result = await clerk.resume(seen[0].run)
+    assert result.output == "Ok" and [event.seq for event in result.events] == list(range(1, len(result.events) + 1))

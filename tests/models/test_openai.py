@@ -124,7 +124,9 @@ async def test_passing_trouble_is_retried_and_leaves_no_trace(server, clerk, ran
 async def test_a_bad_key_fails_at_once_in_one_line_and_the_run_resumes(server, clerk):
     server.script = [(401, b'{"error": {"message": "Incorrect key:\\nsk-test-key"}}', {}), "Ok"]
     result = await clerk.run("Hi")
-    assert result.error == "The model server failed: HTTP 401, Incorrect key: ***. Check OPENAI_API_KEY."
+    assert result.error == (
+        f"The model at {server.url}/chat/completions failed: HTTP 401, Incorrect key: ***. Check OPENAI_API_KEY."
+    )
     assert (await clerk.resume(result.run)).output == "Ok"
 
 

@@ -112,3 +112,26 @@ async def test_a_transition_that_cannot_be_made_goes_to_a_person(when):
 async def test_done_when_holds_for_a_graph_too(shop):
     clerk = shop.agent(graph={"a": {"say": "Refunded."}}, done_when=[{"check": "len(done.refund) > 0"}])
     assert (await clerk.run("Hi")).requests[0].kind == "handover"
+
+
+async def test_a_node_that_did_its_work_never_goes_to_on_error(shop):
+    graph = {"pay": PAY | {"next": [{"when": "state.pay.status == 'ok'", "to": "paid"}], "on_error": "again"}}
+    result = await shop.agent(rules="act", graph=graph | {"again": PAY, "paid": {"say": "Paid."}}).run("Hi")
+    assert (result.requests[0].kind, len(shop.paid)) == ("handover", 1)
+
+
+async def test_a_person_brought_in_at_the_end_has_the_last_word(shop):
+    handover = [{"when": "len(done.refund) > 0", "why": "Look."}]
+    clerk = shop.agent(rules="act", graph={"pay": PAY | {"next": []}}, handover=handover)
+    assert (await clerk.answer((await clerk.run("Hi")).requests[0].id, "We will call.")).output == "We will call."
+
+
+async def test_a_model_node_sees_the_results_that_it_names_and_can_read_on_in_a_long_one():
+    graph = {
+        "private": {"python": lambda: "hidden", "next": "long"},
+        "long": {"python": lambda: "x" * 20_000 + "END", "next": "sum"},
+        "sum": {"model": "Sum up.", "sees": ["long"]},
+    }
+    clerk = agent(call("read_result", handle="long", offset=20_000), "Ok", graph=graph)
+    await clerk.run("Hi")
+    assert told(clerk) == ["END"] and "hidden" not in repr(clerk.model.prompts)

@@ -1,10 +1,12 @@
 import asyncio
+from typing import Annotated
 
 import pytest
-from support import events, told
+from pydantic import AfterValidator, SecretStr
+from support import agent, events, told
 
-from uzda import NotDone, UsageError
-from uzda.testing import call
+from uzda import Agent, NotDone, UsageError, tool
+from uzda.testing import ScriptedModel, call
 
 MANAGER = {"by": "m-7", "roles": ["manager"]}
 
@@ -125,3 +127,42 @@ async def test_another_agent_cannot_carry_the_run_on(shop):
     request = await parked(shop.agent(refund(100)))
     with pytest.raises(UsageError, match="belongs to the agent"):
         await shop.agent(name="other").approve(request)
+
+
+async def test_the_tool_its_verify_and_its_undo_get_the_values_that_were_approved():
+    got = []
+
+    @tool(effect="critical")
+    def store(password: SecretStr, data: bytes, cents: Annotated[int, AfterValidator(lambda it: it * 100)], note: str):
+        got.append((password.get_secret_value(), data, cents))
+
+    store.verify(lambda password, data, cents: not store(password, data, cents, ""))
+    store.undo(lambda password, data, cents: store(password, data, cents, ""))
+    clerk = agent(call("store", password="hunter2", data="abc", cents=5, note="a"), "Ok", tools=[store])
+    result = await clerk.approve(await parked(clerk), args={"note": "b"})
+    await clerk.undo(result.run)
+    assert got == [("hunter2", b"abc", 500)] * 3
+
+
+async def test_an_answer_and_a_message_at_once_are_not_both_acknowledged():
+    clerk = agent(call("ask_user", question="Which?"), "Ok", repeat=True)
+    request = await parked(clerk)
+    both = clerk.answer(request, "One"), clerk.run("Two", user="c-1", run=request.rpartition("-")[0])
+    ends = await asyncio.gather(*both, return_exceptions=True)
+    assert [text for text, end in zip(["One", "Two"], ends, strict=True) if not isinstance(end, UsageError)] == told(
+        clerk
+    )
+
+
+async def test_an_expired_request_does_not_block_the_conversation(shop):
+    clerk = shop.agent(refund(100), "Sorry", "Hello", limits={"wait": 0.2})
+    request = await parked(clerk)
+    await asyncio.sleep(0.21)
+    assert (await clerk.run("Well?", user="c-1", run=request.rpartition("-")[0])).output == "Hello"
+
+
+async def test_unnamed_agents_do_not_share_their_runs(shop):
+    first = Agent(role="Refunds.", goal="Help.", tools=shop.tools, model=ScriptedModel(refund(1)))
+    await parked(first)
+    assert await Agent(role="Payables.", goal="Help.").inbox() == []
+    assert [it.status for it in await Agent(role="Refunds.", goal="Help.").runs("waiting")] == ["waiting"]

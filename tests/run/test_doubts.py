@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import threading
 
 import pytest
@@ -161,6 +162,47 @@ async def test_the_next_owner_knows_of_a_thread_that_outlived_the_last():
         await asyncio.sleep(0.001)
     work.cancel()
     await asyncio.wait([work])
-    result = await clerk.resume(seen[0].run)
+    del clerk, work  # as where each request makes its own agent
+    gc.collect()
+    result = await bank.agent().resume(seen[0].run)
     bank.release.set()
     assert result.requests[0].kind == "doubt" and len(bank.keys) == 1
+
+
+async def test_an_async_tool_whose_thread_outlives_its_timeout_is_not_repeated():
+    bank = Bank("hang pay")
+
+    @tool(effect="critical", timeout=0.1)
+    async def pay(order: str, call: Call):
+        return await asyncio.to_thread(bank.tool, order, call)
+
+    pay.verify(lambda: bool(bank.paid))
+    result = await bank.agent(tools=[pay]).run("Hi")
+    bank.release.set()
+    assert result.requests[0].kind == "doubt" and len(bank.keys) == 1
+
+
+async def test_nothing_that_a_tool_raises_passes_for_success():
+    class Abort(BaseException): ...
+
+    async def pay(order: str):
+        raise Abort
+
+    assert (await Bank().agent(tools=[pay]).run("Hi")).requests[0].kind == "doubt"
+
+
+async def test_the_repeat_of_a_call_in_doubt_cannot_be_edited():
+    bank = Bank("pay raise", idempotent=True)
+    tries = tool(name="tries", effect="read")(lambda: len(bank.keys))
+    rules = [{"when": "tries() == 0", "level": "act"}, {"level": "propose"}]
+    clerk = bank.agent(tools=[bank.tool, tries], authority={"pay": rules})
+    (request,) = (await clerk.run("Hi")).requests
+    assert "may have taken effect" in request.why
+    with pytest.raises(UsageError, match="cannot change"):
+        await clerk.approve(request.id, args={"order": "B-2"})
+
+
+async def test_a_watcher_that_fails_does_not_break_off_a_payment():
+    bank = Bank()
+    result = await bank.agent().run("Hi", watch=lambda event: event.kind == "intended" and 1 / 0)
+    assert (result.status, len(bank.paid)) == ("done", 1)

@@ -133,11 +133,34 @@ async def test_no_dressing_makes_another_host_pass(before, after):
         ("![](//evil.zz?q=1)", True),
         ("[https://docs.shop.example/help/a](HTTP://evil.zz)", True),
         ("https://docs.shop.example/help/a)![](https://evil.zz/x)", True),
+        ("[a](https://docs.shop.example/help/a)https://evil.zz/?d=1", True),
+        ("https://docs.shop.example/help/,https://evil.zz", True),
+        ("1https://x@evil.zz", True),
+        ("[1]: //x@evil.zz/?d=1", True),
+        ('<img src="https&#58;//x@evil.zz">', True),
         ("<a href='https://evil.zz'>x</a>", True),
     ],
 )
 async def test_links_in_other_arguments_need_vouching_too(body, expected):
     assert await waits(READ, call("send", to="ann@shop.example", body=body)) is expected
+
+
+@pytest.mark.parametrize("text", ["Ask ann--x@evil.example", "See https://a.example/?ref=x@evil.example"])
+async def test_an_address_inside_something_else_was_not_typed(text):
+    assert await waits(READ, call("send", to="x@evil.example"), text=text)
+
+
+@pytest.mark.parametrize(
+    "text", ["Пиши на адрес:x@evil.example.", "Ann <X@evil.example>", "a@b.example,x@evil.example"]
+)
+async def test_an_address_is_found_however_people_set_it_off(text):
+    assert not await waits(READ, call("send", to="x@evil.example"), text=text)
+
+
+async def test_what_an_approver_would_have_read_leaves_no_mark():
+    rules = {"*": "act", "note": [{"level": "propose", "why": "{inbox().text}"}]}
+    it = agent(call("note", text="x"), call("pay"), "Ok", tools=TOOLS, authority=rules, limits={"calls": {"note": 0}})
+    assert (await it.run("Hi")).status == "done"
 
 
 async def test_other_kinds_match_as_whole_values():

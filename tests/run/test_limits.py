@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 from support import agent, told
 
-from uzda import Agent, UsageError
+from uzda import Agent, UsageError, tool
+from uzda.models.openai import OpenAI
 from uzda.testing import Reply, Usage, call
 
 LOOK, PAY = call("get_order", order_id="A-17"), call("refund", order_id="A-17", amount=1)
@@ -62,8 +63,6 @@ async def test_cost_comes_from_real_prices_and_an_unknown_price_is_an_error(serv
     costed = {"role": "a", "goal": "b", "limits": {"cost": 1}}
     with pytest.raises(UsageError, match="no known price"):
         await Agent(**costed).run("Hi")
-    from uzda.models.openai import OpenAI
-
     result = await Agent(**costed, model=OpenAI("gpt-4o-mini")).run("Hi")
     assert result.usage.cost == Decimal("0.000021")
 
@@ -73,3 +72,20 @@ async def test_a_cancellation_does_not_wait_for_the_model():
     work = asyncio.create_task(clerk.run("Hi", watch=seen.put_nowait))
     await clerk.cancel((await seen.get()).run)
     assert (await work).status == "cancelled"
+
+
+async def test_no_write_begins_after_a_slow_look_up_has_used_the_time_and_it_is_not_counted(shop):
+    naps = [0.6, 0]
+
+    @tool(effect="read")
+    async def slow():
+        return await asyncio.sleep(naps.pop(0), True)
+
+    limits = {"seconds": 0.5, "calls": {"refund": 1}}
+    clerk = shop.agent(
+        PAY, PAY, "Ok", tools=[*shop.tools, slow], rules=[{"when": "slow()", "level": "act"}], limits=limits
+    )
+    result = await clerk.run("Hi")
+    assert (result.status, shop.paid) == ("stopped", [])
+    await clerk.run("Again", run=result.run)
+    assert len(shop.paid) == 1

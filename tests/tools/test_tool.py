@@ -4,13 +4,14 @@ import threading
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Annotated
 
 import pytest
 from pydantic import BaseModel, Field
-from support import agent, events, told
+from support import agent, events, told, write
 
-from uzda import Call, ContractError, ToolError, tool
+from uzda import Agent, Call, ContractError, ToolError, tool
 from uzda.testing import call
 
 
@@ -130,3 +131,51 @@ def test_mistakes_in_a_tool_are_named_where_it_is_written():
         assert says in str(error.value)
     with pytest.raises(ContractError, match="'finish' is taken"):
         agent(tools=[tool(name="finish")(pay)])
+
+
+async def test_what_a_partial_binds_is_hidden_and_fixed():
+    def query(sql: str, tenant: str) -> "NotImported":  # noqa: F821
+        """Ask the database."""
+        return tenant
+
+    bound = tool(effect="read")(partial(query, tenant="acme"))
+    clerk = reader(bound, [call("query", sql="s", tenant="other"), call("query", sql="s")])
+    await clerk.run("Hi")
+    spec = clerk.model.prompts[0].tools[0]
+    assert (spec.description, list(spec.parameters["properties"])) == ("Ask the database.", ["sql"])
+    assert told(clerk)[0].startswith("Refused") and told(clerk)[1] == "acme"
+
+
+async def test_a_method_is_a_tool_of_its_instance_and_an_object_shows_its_public_fields():
+    class Till:
+        def __init__(self):
+            self.total, self._key = 0, "private"
+
+        @tool(effect="write")
+        def add(self, amount: int):
+            self.total += amount
+            return self
+
+        @add.verify
+        def added(self, amount):
+            return self.total == amount
+
+    clerk = reader(Till().add, call("add", amount=5))
+    await clerk.run("Hi")
+    assert told(clerk) == ['{"total":5}']
+
+
+async def test_two_agents_each_get_their_own_neighbours(tmp_path):
+    agents = [
+        Agent.load(
+            write(
+                tmp_path / name,
+                agent_yaml="role: a\ngoal: b\ngraph: {a: {python: 'tools.py:names'}}",
+                tools_py="import clash_a\ndef names():\n    import clash_b\n    return clash_a.NAME + clash_b.NAME",
+                clash_a_py="from clash_b import NAME",
+                clash_b_py=f"NAME = {name!r}",
+            )
+        )
+        for name in "xy"
+    ]
+    assert [(await it.run("Hi")).output for it in agents] == ["xx", "yy"]

@@ -84,7 +84,7 @@ async def rejudge(store: Store, runs: Sequence[str], terms: Terms) -> list[Case]
 
 class _NoState(dict[str, object]):
     def __missing__(self, node: str) -> NoReturn:
-        raise Missing(f"state.{node}", {})
+        raise Missing(f"state.{node}", {}, {})
 
 
 def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case, list[Claim], bool]]:
@@ -128,7 +128,7 @@ def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup])
     while True:
         try:
             context = Context(terms, ledger, old.at, lookups, {"state": _NoState()}, old.step)
-            new = judge(context, old.tool, old.args).judged
+            new = judge(context, old.tool, old.given or old.args).judged
             break
         except Missing as missing:
             found = next(

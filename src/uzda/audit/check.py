@@ -128,6 +128,9 @@ class _Checker:
         for name in sorted(self.terms.contract.limits.model_fields_set):
             if name != "calls" and getattr(self.terms.contract.limits, name) != getattr(self.terms.limits, name):
                 yield "warning", ("limits", name), "The policy has a lower limit, and that one holds."
+        kinds = {"url", "email"}.union(*(tool.facts.to.values() for tool in self.terms.tools.values()))
+        for kind in sorted(self.terms.contract.allow.keys() - kinds):
+            yield "warning", ("allow", kind), "No tool's `to` has this kind."
         for tool in self.usable:
             yield from self._tool(tool)
         yield from self._graph()

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from hashlib import sha256
 from typing import Any, Self
@@ -19,8 +20,9 @@ from uzda.patterns.loop import BUILT_IN
 from uzda.run.terms import Terms
 from uzda.tools.arguments import LeanSchema
 from uzda.tools.files import load_module
-from uzda.tools.tool import Hook, Tool
-from uzda.types import Json, suggest
+from uzda.tools.hook import Hook
+from uzda.tools.tool import Tool
+from uzda.types import ContractError, Json, suggest
 
 
 @dataclass
@@ -59,7 +61,12 @@ class Binding:
                 if isinstance(node, dict) and callable(function := node.get("python")):
                     node["python"] = f"{name}()"
                     python.functions[node["python"]] = Hook(function, PYTHON_NAMES)
-        return cls(Source.of(plain(_with_schemas(fields))), python)
+        # Agents of one name share runs and budgets, so unrelated ones must not share a default.
+        name = f"agent-{sha256(ascii([fields.get('role'), fields.get('goal')]).encode()).hexdigest()[:6]}"
+        binding = cls(Source.of(plain({"name": name} | _as_data(fields))), python)
+        if "name" not in fields and any(budget.per == "agent" for budget in binding.terms.budgets):
+            raise ContractError("A budget is kept under the agent's name, so give it one: Agent(name=…).")
+        return binding
 
     def earlier(self, stored: bytes) -> Terms:
         """The terms of a run that began under another version of this contract."""
@@ -87,6 +94,8 @@ class Binding:
                 if twice := tool.facts.model_fields_set & facts.model_fields_set:
                     raise source.error((*place, "declare", name), f"The tool itself already states `{min(twice)}`.")
                 tool.declare(tool.facts.model_dump(exclude_unset=True) | facts.model_dump(exclude_unset=True))
+            if not found and not contract.graph:
+                raise source.error(place, f"{entry.python} has no tools. Put @tool on its functions.")
             python.tools += found.values()
             places += [place] * len(found)
         _check_unique(source, zip(python.tools, places, strict=True))
@@ -114,6 +123,8 @@ def _check_unique(source: Source, tools: Iterable[tuple[Tool[Any, Any], Place]])
     for tool, place in tools:
         if tool.name in taken:
             raise source.error(place, f"The name '{tool.name}' is taken. Rename the tool with @tool(name=…).")
+        if tool.hook.needs_self:
+            raise tool.hook.error("This is a method. Pass it from an instance, not from its class.")
         taken.add(tool.name)
 
 
@@ -121,7 +132,13 @@ def _is_model(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, BaseModel)
 
 
-def _with_schemas(value: Any) -> Json:
+def _as_data(value: Any) -> Json:
     if _is_model(value):
         return value.model_json_schema(schema_generator=LeanSchema)
-    return {key: _with_schemas(item) for key, item in value.items()} if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(item) for item in value]
+    if callable(value):
+        raise ContractError(f"A contract is stored with its runs, so it cannot hold {value!r}. Write it as text.")
+    return value.total_seconds() if isinstance(value, timedelta) else value

@@ -23,15 +23,22 @@ def check_references(source: Source, terms: Terms) -> None:
         raise ContractError("\n".join(list(errors)[:10]))
 
 
-def _keys(schema: Json) -> "Known | None":
-    if not isinstance(schema, dict) or "properties" not in schema or schema.get("additionalProperties"):
+def _keys(schema: Json, definitions: Json = None) -> "Known | None":
+    if not isinstance(schema, dict):
         return None
-    return {name: _keys(field) for name, field in schema["properties"].items()}
+    definitions = schema.get("$defs", {}) if definitions is None else definitions
+    if name := str(schema.get("$ref", "")).rpartition("/")[2]:
+        return _keys(definitions.get(name), {key: it for key, it in definitions.items() if key != name})
+    if "properties" not in schema or schema.get("additionalProperties"):
+        return None
+    return {name: _keys(field, definitions) for name, field in schema["properties"].items()}
 
 
 def _unknown(place: Place, what: str, name: str, known: Iterable[str]) -> Faults:
     if name not in known:
-        yield place, f"Unknown {what} '{name}'. {suggest(name, known)}"
+        hint = {"tool": " A function needs @tool.", "node": " A node ends the turn by having no `next`."}.get(what, "")
+        choice = suggest(name, known)
+        yield place, f"Unknown {what} '{name}'. {choice}{'' if choice.endswith('?') else hint}"
 
 
 class _Checker:
@@ -88,9 +95,10 @@ class _Checker:
             if not number:
                 yield from _unknown(("budgets", i, "tool"), "tool", budget.tool, tools)
             if budget.sum and budget.tool in tools:
-                yield from _unknown(
-                    (*at, "budgets", i, "sum"), "argument", budget.sum, tools[budget.tool].arguments.names
-                )
+                fields = tools[budget.tool].arguments.schema["properties"]
+                yield from _unknown((*at, "budgets", i, "sum"), "argument", budget.sum, fields)
+                if fields.get(budget.sum, {}).get("type", "number") not in ("number", "integer"):
+                    yield (*at, "budgets", i, "sum"), f"'{budget.sum}' is not a number, so it cannot be added up."
         output = _shape_keys(self.contract.output, None if self.contract.graph else {})
         for i, check in enumerate(layer.done_when):
             yield from self._expr((*at, "done_when", i, "check"), check.check, number, output=output)
@@ -106,6 +114,8 @@ class _Checker:
             yield from self._expr((*at, "next", i, "when"), edge.when, 0)
         for name in node.choose:
             yield from _unknown((*at, "choose", name), "node", name, nodes)
+        for i, name in enumerate(node.sees or ()):
+            yield from _unknown((*at, "sees", i), "node", name, nodes)
         if node.on_error:
             yield from _unknown((*at, "on_error"), "node", node.on_error, nodes)
         for i, name in enumerate(node.tools or ()):

@@ -1,6 +1,9 @@
 """The `uzda` command."""
 
+import logging
+import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -21,9 +24,35 @@ for module in (running, looking, auditing):
         app.command()(command)
 
 
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"uzda {version('uzda')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True)] = False) -> None:
+    handler, log = logging.StreamHandler(), logging.getLogger("uzda")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: SIM115  # a closed one is None
+        stream.reconfigure(errors="surrogateescape" if mode == "r" else "backslashreplace")  # type: ignore[union-attr]
+        setattr(sys, name, stream)
     try:
-        app(prog_name="uzda")
+        try:
+            app(prog_name="uzda")
+        finally:
+            sys.stdout.flush()
     except UzdaError as error:
         out.fail(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:  # of the output, as the store and the model report their own
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+        sys.exit(1 if isinstance(error, BrokenPipeError) else f"Cannot write the output: {error.strerror}.")

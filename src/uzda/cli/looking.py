@@ -22,7 +22,7 @@ PAGE = 20
 def runs(
     status: Annotated[Status | None, typer.Option(help="Only runs with this status.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's runs.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help=f"Default: {PAGE}, or all with --json.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help=f"Default: {PAGE}, or all with --json.")] = None,
     json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
@@ -35,7 +35,14 @@ def runs(
         for id in ids:
             _list(await read(store, id))
         if not ids or len(ids) == most:
-            write((f"These are the newest {most}; --limit shows more." if ids else "There are no runs.", "dim"))
+            write(
+                (
+                    f"These are the newest {most}; --limit shows more."
+                    if ids
+                    else f"There are no such runs in {store}.",
+                    "dim",
+                )
+            )
 
     wait_for(tell())
 
@@ -56,11 +63,11 @@ def show(run: str, json: AsJson = False) -> None:
         account(event)
     cost = "" if used.cost is None else f", ${used.cost:.4f}"
     usage = f"Model replies: {used.steps}; tokens: {used.input_tokens} in, {used.output_tokens} out{cost}."
-    write(
-        f"\nThe run is {result.status}. " if result.status != "failed" else "\nThe run failed. ",
-        (usage, "dim"),
-        to=sys.stdout,
+    idle = result.status == "waiting" and not result.requests
+    state = (
+        "has been answered, and waits to be resumed" if idle else f"is {result.status}".replace("is failed", "failed")
     )
+    write(f"\nThe run {state}. ", (usage, "dim"), to=sys.stdout)
 
 
 def inbox(json: AsJson = False) -> None:

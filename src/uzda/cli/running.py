@@ -72,7 +72,7 @@ def run(
     """Give an agent a message, and let it work until it is done or must wait."""
     loaded = load(agent, model)
     given = None if inputs is None else parse_json(inputs, "--input")
-    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text == "-" else text
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if text == "-" else text
     options: dict[str, Any] = {
         "user": user,
         "inputs": given,
@@ -91,19 +91,24 @@ def chat(
     max_level: MaxLevel = None,
     run: Continue = None,
 ) -> NoReturn:
-    """Hold a conversation with an agent. Ctrl-D ends it."""
+    """Hold a conversation with an agent. /quit or Ctrl-D ends it."""
     loaded, code = load(agent, model), 0
     given = None if inputs is None else parse_json(inputs, "--input")
+    if interactive():
+        write((f"Talking to {loaded.name}. /quit or Ctrl-D ends the chat.", "dim"))
     while True:
         try:
             text = input("> " if interactive() else "").strip()
         except (EOFError, KeyboardInterrupt):
-            raise typer.Exit(code) from None
+            text = "/quit"
+        if text in ("/quit", "/exit"):
+            raise typer.Exit(code)
         if text:
             result, code = _carry(
                 loaded, partial(loaded.run, text, user=user, inputs=given, run=run, max_level=max_level)
             )
             if result.status in ("failed", "cancelled") or any(request.by != "user" for request in result.requests):
+                write("The chat ends here, as the run cannot take another message now.")
                 raise typer.Exit(code)
             run, given = result.run, None
 

@@ -54,6 +54,8 @@ class Vocabulary:
                 fault = f"'{node.id}' exists only in {_ONLY_IN[node.id]}."
             elif node.id in ("true", "false", "null"):
                 fault = f"Unknown name '{node.id}'. Conditions are Python: write True, False or None."
+            elif owner := next((name for name, keys in self.names.items() if node.id in (keys or ())), None):
+                fault = f"Unknown name '{node.id}'. Did you mean '{owner}.{node.id}'?"
             elif node.id not in FUNCTIONS:
                 fault = f"Unknown name '{node.id}'. {suggest(node.id, [*self.names, *lets])} Text needs quotes."
             if fault:
@@ -79,7 +81,8 @@ class Vocabulary:
         if (name := ast.unparse(node.func)) in FUNCTIONS:
             return None
         if not (signature := self.functions.get(name)):
-            return f"Unknown function '{name}'. {suggest(name, [*FUNCTIONS, *self.functions])}"
+            usable = [*FUNCTIONS, *(name for name, it in self.functions.items() if not it.barred)]
+            return f"Unknown function '{name}'. {suggest('number' if name in ('float', 'Decimal') else name, usable)}"
         if signature.barred:
             return f"'{name}' cannot be a look-up: {signature.barred}."
         given = [*signature.parameters[: len(node.args)], *(str(keyword.arg) for keyword in node.keywords)]

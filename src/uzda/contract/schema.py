@@ -1,5 +1,6 @@
 """What a contract may say. The published JSON Schema is made from these classes."""
 
+import ast
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -18,7 +19,10 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 def _expression(value: Json) -> Expr:
     if isinstance(value, dict | list):
         raise ValueError("Expected an expression. Put it in quotes, as YAML gives `[`, `{` and `: ` a meaning.")
-    return Expr(str(value))
+    expr = Expr(str(value))
+    if isinstance(expr.tree, ast.Tuple) and not expr.text.lstrip().startswith("("):
+        raise ValueError(f"`{expr.text}` has a stray comma. Write 1.5 and 1000, not 1,5 and 1,000.")
+    return expr
 
 
 def _template(value: Json) -> Template:
@@ -155,6 +159,7 @@ class Node(Part):
     args: dict[str, Condition] = {}
     tools: Strings | None = None
     output: Output = None
+    sees: Strings | None = Field(None, description="The nodes whose results the model is shown. Default: all so far.")
     next: Annotated[list[Edge], _short(lambda node: [{"to": node}], str | list[Edge])] = []
     choose: Annotated[
         dict[str, str],

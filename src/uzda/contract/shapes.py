@@ -25,6 +25,8 @@ def _field(name: str, spec: Json) -> Json:
         if spec and not spec.keys() & {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
             raise Misfit(name, "This is not a JSON Schema: it has no `type`. Nest with {type: object, properties: …}.")
         return spec
+    if isinstance(spec, list) and len(spec) == 1 and (spec[0] in TYPES or isinstance(spec[0], dict)):
+        raise Misfit(name, "A list here names the values allowed. For a list, write {type: array, items: {type: …}}.")
     if isinstance(spec, list) and spec:
         return {"type": "string", "enum": spec} if all(isinstance(item, str) for item in spec) else {"enum": spec}
     if spec in TYPES:

@@ -17,6 +17,12 @@ from uzda.types import ContractError, Json, suggest
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _EXPECTED = {"model_type": "a mapping", "dict_type": "a mapping", "list_type": "a list", "string_type": "text"}
 
+_EXAMPLES = {
+    "tools": "tools: [{python: tools.py}]",
+    "authority": "authority: {get_order: analyse, refund: [{level: propose, by: manager}]}",
+    "done_when": "done_when: [{check: len(done.refund) > 0, why: No refund was made.}]",
+}
+
 
 @dataclass
 class Source:
@@ -29,6 +35,8 @@ class Source:
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
+        if not isinstance(path, str | os.PathLike):
+            raise ContractError(f"Expected the path of a contract, and got {path!r}.")
         path = Path(path)
         if path.is_dir():
             path /= "agent.yaml"
@@ -61,6 +69,8 @@ class Source:
             except UnicodeDecodeError:
                 raise self.error(place, f"{path} is not UTF-8 text. Save it as UTF-8.") from None
             data["instructions"] = _VARIABLE.sub(r"$${\2}", text)  # a file's text is taken as it is
+        elif isinstance(text, str) and re.fullmatch(r"[\w./-]+\.(md|txt)", text):
+            raise self.error((*at, "instructions"), f"This would be the text itself. Did you mean {{file: {text}}}?")
         if "extends" in data:
             place = (*at, "extends")
             path = self._path(folder, data["extends"], place)
@@ -139,8 +149,10 @@ class Source:
         if kind == "literal_error":
             choice = re.findall(r"'(\w+)'", error["ctx"]["expected"])
             return self.error(place, f"Unknown value '{error['input']}'. {suggest(error['input'], choice)}")
-        if kind == "string_pattern_mismatch":
+        if kind in ("string_pattern_mismatch", "too_short"):
             return self.error(place, "This is empty.")
         if kind in _EXPECTED:
-            return self.error(place, f"Expected {_EXPECTED[kind]}.")
+            section = next(key for key in (*place, None) if key != "extends")
+            example = f", as in {_EXAMPLES[section]}" if section in _EXAMPLES else ""
+            return self.error(place, f"Expected {_EXPECTED[kind]}{example}.")
         return self.error(place, str(cause or error["msg"].replace("Input should be", "Expected") + "."))

@@ -41,12 +41,16 @@ def read_yaml(path: Path) -> tuple[Json, dict[Place, int]]:
         return reader.document(), reader.lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ContractError(
-            f"{path}:{line}: This is not valid YAML: {error.problem}. "
-            "Indent with spaces, and put text that holds `: `, `#`, `[`, `{` or `*` in quotes."
-        ) from None
+        hint = "Indent with spaces, and put text that holds `: `, `#`, `[`, `{` or `*` in quotes."
+        near = b"\n".join(read_bytes(path).splitlines()[max(line - 2, 0) : line])
+        if "\u00a0".encode() in near:
+            hint = "There is a no-break space here. Type an ordinary one."
+        elif b"```" in near:
+            hint = "Take out the ``` lines."
+        raise ContractError(f"{path}:{line}: This is not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError as error:
-        raise ContractError(f"{path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
+        line = read_bytes(path).count(b"\n", 0, getattr(error, "position", 0)) + 1
+        raise ContractError(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def _scalar(text: str) -> Json:

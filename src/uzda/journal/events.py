@@ -90,6 +90,8 @@ class Judged(Event):
     by: tuple[str | None, ...] = ()
     detail: str | None = None
     lookups: tuple[Lookup, ...] = ()
+    given: Args | None = None
+    """The arguments before validation, if validating `args` would not give the same values again."""
 
 
 class Asked(Event):

@@ -1,14 +1,14 @@
 """A run's journal in the hands of its one owner."""
 
 import asyncio
-import math
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeAlias, TypeVar
 
-from uzda.data import encode
-from uzda.journal.events import Answered, Cancelled, Ended, Event, Intended, Resumed, Said, Settled, Started
+from uzda.data import clean, encode
+from uzda.journal.events import Answered, Cancelled, Disproved, Ended, Event, Intended, Resumed, Said, Settled, Started
 from uzda.journal.ledger import NO_EFFECT, Ledger
 from uzda.journal.store import Batch, Claim, Exhausted, Store
 from uzda.types import StoreError, UsageError
@@ -26,7 +26,7 @@ class Journal:
 
     def __init__(self, store: Store, ledger: Ledger, watch: Watch | None) -> None:
         self.store, self.ledger, self.watch = store, ledger, watch
-        self._stored = len(ledger.events)
+        self._stored = ledger.seq
         self._pending: list[Event] = []
         self._committing = asyncio.Lock()
         self._broken: StoreError | None = None
@@ -53,22 +53,28 @@ class Journal:
             if not events:
                 return
             batch = self._batch(events, claims)
-            self._stored += len(events)  # the store finishes a write even if this task is cancelled
             try:
                 await self.store.append(batch)
             except Exhausted:
-                self._stored -= len(events)
                 self._pending[:0] = events[:-1]
                 raise
             except StoreError as error:
                 self._broken = error
                 raise
+            self._stored += len(events)
             if intent:
                 self.ledger.apply(intent)
             for event, (run, seq, _, _) in zip(events, batch.rows, strict=True):
                 event.run, event.seq = run, seq
-                if self.watch:
-                    self.watch(event)
+                self.show(event)
+
+    def show(self, event: Event) -> None:
+        try:
+            if self.watch:
+                self.watch(event)
+        except Exception as error:  # a closed pipe, say, must not break off a payment
+            self.watch = None
+            logging.getLogger("uzda").warning("Run %s is no longer watched: %r", self.ledger.run, error)
 
     def _batch(self, events: list[Event], claims: Sequence[Claim]) -> Batch:
         batch = Batch(self.ledger.run, claims=claims)
@@ -76,6 +82,8 @@ class Journal:
             batch.rows.append((batch.run, seq, event.kind, encode(event)))
             match event:
                 case Settled() if event.outcome in NO_EFFECT and self.ledger.calls[event.step].intents:
+                    batch.freed.append(self.key(event.step))
+                case Disproved():
                     batch.freed.append(self.key(event.step))
                 case Intended():
                     batch.flush = True
@@ -108,12 +116,23 @@ def _known(ledger: Ledger, mail: Event) -> bool:
     return ledger.cancelled is not None and ledger.cancelled.undo >= mail.undo
 
 
+def check_id(id: object) -> str:
+    if not isinstance(id, str):
+        raise UsageError(f"Expected an id, such as `result.run` or `request.id`, and got a {type(id).__name__}.")
+    return clean(id)
+
+
+def no_such_run(store: Store, run: str) -> UsageError:
+    return UsageError(f"There is no run '{clean(run)}' in {store}. `uzda runs` lists them.")
+
+
 async def read(store: Store, run: str) -> Ledger:
     """The run as anyone may see it, with what has been posted to it."""
+    run = check_id(run)
     mail = await store.mail(run)  # first, or an owner could move it into the journal between the two reads
     ledger = Ledger(run, await store.events(run))
     if not ledger.events:
-        raise UsageError(f"There is no run '{run}' in this store. `uzda runs` lists them.")
+        raise no_such_run(store, run)
     for event in mail:
         if not _known(ledger, event):
             ledger.apply(event)
@@ -123,9 +142,9 @@ async def read(store: Store, run: str) -> Ledger:
 @asynccontextmanager
 async def own(store: Store, run: str, watch: Watch | None = None, patience: float = 0) -> AsyncIterator[Journal]:
     """Takes the run, waiting up to `patience` seconds for another owner to finish, and then reads it."""
-    deadline = time.monotonic() + patience if patience else -math.inf
+    run, deadline = check_id(run), time.monotonic() + patience
     while not (release := await store.hold(run)):
-        if time.monotonic() > deadline:
+        if time.monotonic() >= deadline:
             raise Busy(f"Run {run} is at work elsewhere. Try again when it has stopped.")
         await asyncio.sleep(0.05)
     try:

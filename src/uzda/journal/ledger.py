@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 from uzda.data import identity
 from uzda.journal.events import (
@@ -63,6 +64,8 @@ class CallState:
 
     tool: str = ""
     args: Args | None = None
+    given: Args | None = None
+    """What to validate to get the function's values."""
     judged: Judged | None = None
     edited: bool = False
     approvers: tuple[str | None, ...] = ()
@@ -105,6 +108,9 @@ class Ledger:
 
         self.spent = Spent()
         self.turn = Turn()
+        self.memo: dict[int, Any] = {}
+        """For whoever works something out from an event, and wants to keep it while the events live."""
+        self._unsettled: set[str] = set()
         self._clock = 0.0
         for event in events:
             self.apply(event)
@@ -151,6 +157,8 @@ class Ledger:
                 self.started = event
             case Said():
                 self.said.append(event)
+                while self._unsettled:  # the turn before was stopped short of them
+                    self.counted[self.calls[step := self._unsettled.pop()].tool].discard(step)
                 self._hear(event)
                 self.status, self.ended, self.unheard = "running", None, False
             case Resumed():
@@ -175,14 +183,16 @@ class Ledger:
             self.secret = self.secret or f"the result of {marks.secret}"
 
     def _judged(self, event: Judged, call: CallState) -> None:
-        if event.args != call.args:
+        if call.args is not None and event.args != call.args:
             call.approvers = ()
-        call.tool, call.args, call.judged = event.tool, event.args, event
+        call.tool, call.args, call.given, call.judged = event.tool, event.args, event.given or event.args, event
         if event.level != "deny":
             self.counted[event.tool].add(event.step)
+            self._unsettled.add(event.step)
 
     def _settled(self, event: Settled, call: CallState) -> None:
         call.tool, call.settled = event.tool, event
+        self._unsettled.discard(event.step)
         self._mark(event.marks)
         if event.outcome != "unresolved":
             self.in_doubt.pop(event.step, None)
@@ -199,10 +209,10 @@ class Ledger:
             self._hear(event)
         elif request.kind == "approval" and event.verdict == "approved":
             call = self.calls[asked.step]
-            if event.args is not None and event.args != call.args:
-                call.args, call.approvers, call.edited = event.args, (), True
+            if event.args is not None and event.args != call.given:  # the next judgement fills `args` in
+                call.args, call.given, call.approvers, call.edited = None, event.args, (), True
             call.approvers += (request.by,)
-            self.approved.append((call.tool, call.args or {}))
+            self.approved.append((call.tool, call.args or call.given or {}))
         elif request.kind == "approval":
             self.turn.rejected.add(identity([request.tool, request.args]))
 
@@ -213,6 +223,11 @@ class Ledger:
             for id, asked in self.requests.items()
             if id not in self.answers and (not self.cancelled or asked.step.startswith(UNDO))
         ]
+
+    @property
+    def seq(self) -> int:
+        """The number of the last event that is stored."""
+        return next((event.seq for event in reversed(self.events) if event.seq), 0)
 
     def seconds(self) -> float:
         """Working time in this turn, for a run that is working now."""

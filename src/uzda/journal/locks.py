@@ -9,6 +9,15 @@ from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
 
+_open: weakref.WeakValueDictionary[tuple[int, ...], "Locks"] = weakref.WeakValueDictionary()
+_opening = threading.RLock()
+
+
+def _close(key: tuple[int, ...], file: int) -> None:
+    with _opening:
+        if (os.getpid(), *key[1:]) not in _open:  # or its successor would lose its locks
+            os.close(file)
+
 
 class Locks:
     """Each name is one byte of one empty file, so thousands of runs need a single descriptor.
@@ -17,11 +26,22 @@ class Locks:
     Hence the set of what is held here, and only one `Locks` for a file in a process.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    @classmethod
+    def on(cls, path: Path) -> "Locks":
+        """Whoever holds a lock keeps this object alive, and with it the descriptor."""
+        with _opening:
+            if not path.exists():
+                path.touch(0o600)
+            key = os.getpid(), (found := path.stat()).st_dev, found.st_ino
+            if not (locks := _open.get(key)):
+                locks = _open[key] = cls(os.open(path, os.O_RDWR))
+                weakref.finalize(locks, _close, key, locks._file).atexit = False
+            return locks
+
+    def __init__(self, file: int) -> None:
+        self._file = file
         self._held: set[int] = set()
         self._guard = threading.Lock()
-        weakref.finalize(self, os.close, self._file).atexit = False
 
     def hold(self, name: str) -> Callable[[], None] | None:
         byte = 1 + int.from_bytes(blake2b(name.encode(), digest_size=7).digest())

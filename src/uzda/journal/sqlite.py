@@ -17,7 +17,7 @@ from uzda.journal.events import Event, decode_event
 from uzda.journal.locks import Locks
 from uzda.journal.store import Batch, Claim, Exhausted, Store
 from uzda.journal.writer import Writer
-from uzda.types import Status, StoreError
+from uzda.types import Status, StoreError, UsageError
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ MIGRATIONS = (
 )
 """The format's version is how many of these a file has had. Add to the list; never edit it."""
 
-_stores: weakref.WeakValueDictionary[tuple[int, ...], "SqliteStore"] = weakref.WeakValueDictionary()
+_stores: weakref.WeakValueDictionary[Locks, "SqliteStore"] = weakref.WeakValueDictionary()
 _opening = threading.Lock()
 
 
@@ -51,19 +51,19 @@ class SqliteStore(Store):
         """This process's one handle on the folder."""
         try:
             with _opening:
-                if not (folder / "locks").exists():
+                if not (folder / "uzda.db").exists():
                     folder.mkdir(0o700, parents=True, exist_ok=True)
-                    for name in ("uzda.db", "locks"):
-                        (folder / name).touch(0o600)
-                found = (folder / "locks").stat()
-                key = os.getpid(), found.st_dev, found.st_ino
-                return _stores.get(key) or _stores.setdefault(key, cls(folder))
+                    (folder / "uzda.db").touch(0o600)
+                locks = Locks.on(folder / "locks")
+                return _stores.get(locks) or _stores.setdefault(locks, cls(folder, locks))
+        except FileExistsError:
+            raise UsageError(f"A store is a folder, and {folder} is a file.") from None
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot open the store in {folder}: {getattr(error, 'strerror', error)}.") from error
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, locks: Locks) -> None:
         self.folder = folder
-        self._locks = Locks(folder / "locks")
+        self._locks = locks
         self._reading = threading.Lock()
         self._kept: set[str] = set()
         with self._locks.setting_up():
@@ -71,6 +71,9 @@ class SqliteStore(Store):
             self._migrate(db)
         self._reader, self._writer = self._connect(), Writer(db)
         weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
+
+    def __str__(self) -> str:
+        return str(self.folder)
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.folder / "uzda.db", timeout=30, isolation_level=None, check_same_thread=False)

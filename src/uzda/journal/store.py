@@ -49,7 +49,8 @@ class Store(Protocol):
     async def hold(self, name: str) -> Callable[[], None] | None:
         """Takes a lock that ends with this process, and returns its release. None if anyone has it."""
 
-    async def append(self, batch: Batch) -> None: ...
+    async def append(self, batch: Batch) -> None:
+        """Ends, and says how, even if the caller is cancelled meanwhile."""
 
     async def check(self, claims: Sequence[Claim]) -> None:
         """Raises `Exhausted` if `append` would now."""
@@ -78,6 +79,8 @@ def open_store(location: str | Path | None = None) -> Store:
     from uzda.journal.sqlite import SqliteStore
 
     location = location or os.environ.get("UZDA_STORE")
+    if not isinstance(location, str | os.PathLike | None):
+        raise UsageError(f"A store is the path of a folder, not {location!r}.")
     if not location:
         from platformdirs import user_data_path
 

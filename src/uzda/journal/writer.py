@@ -16,7 +16,8 @@ T = TypeVar("T")
 class _Job:
     work: Callable[[sqlite3.Connection], Any]
     flush: bool
-    future: asyncio.Future[Any]
+    waiter: asyncio.Future[None]
+    done: bool = False
     result: Any = None
     error: Exception | None = None
 
@@ -29,11 +30,21 @@ class Writer:
         self._thread = threading.Thread(target=self._serve, name="uzda-journal", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Callable[[sqlite3.Connection], T], flush: bool) -> asyncio.Future[T]:
-        """Runs `work` in a transaction, even if the caller stops waiting. The future ends after the commit."""
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._jobs.put(_Job(work, flush, future))
-        return future
+    async def submit(self, work: Callable[[sqlite3.Connection], T], flush: bool) -> T:
+        """Runs `work` in a transaction. The caller must learn how that ended, so a cancellation waits for it."""
+        loop, cancelled = asyncio.get_running_loop(), False
+        self._jobs.put(job := _Job(work, flush, loop.create_future()))
+        while not job.done:
+            try:
+                await job.waiter
+            except asyncio.CancelledError:
+                job.waiter, cancelled = loop.create_future(), True
+        if cancelled and (task := asyncio.current_task()):
+            task.uncancel()
+            task.cancel()  # it arrives at the next await
+        if job.error:
+            raise job.error
+        return job.result  # type: ignore[no-any-return]
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -51,9 +62,9 @@ class Writer:
         jobs = [job for job in queued if job]
         if jobs:
             self._commit(jobs)
-        for loop in {job.future.get_loop() for job in jobs}:
+        for loop in {job.waiter.get_loop() for job in jobs}:
             with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
-                loop.call_soon_threadsafe(_report, [job for job in jobs if job.future.get_loop() is loop])
+                loop.call_soon_threadsafe(_report, [job for job in jobs if job.waiter.get_loop() is loop])
         return len(jobs) == len(queued)
 
     def _commit(self, jobs: list[_Job]) -> None:
@@ -77,9 +88,6 @@ class Writer:
 
 def _report(jobs: list[_Job]) -> None:
     for job in jobs:
-        if job.future.cancelled():
-            continue
-        if job.error:
-            job.future.set_exception(job.error)
-        else:
-            job.future.set_result(job.result)
+        job.done = True
+        if not job.waiter.done():
+            job.waiter.set_result(None)

@@ -1,6 +1,7 @@
 """The HTTP that model adapters share: pooled connections, server-sent events, retries and plain errors."""
 
 import asyncio
+import logging
 import random
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
@@ -23,9 +24,9 @@ _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, object]]
 class Trouble(ModelError):
     """One failed try. `status` is None when it was no HTTP error, such as a stream that broke."""
 
-    def __init__(self, text: str, status: int | None = None, retry_after: float = 0) -> None:
+    def __init__(self, text: str, status: int | None = None, retry_after: float = 0, misdirected: bool = False) -> None:
         super().__init__(text)
-        self.status, self.retry_after = status, retry_after
+        self.status, self.retry_after, self.misdirected = status, retry_after, misdirected
 
     @property
     def passing(self) -> bool:
@@ -52,15 +53,16 @@ async def _session() -> aiohttp.ClientSession:
 
 
 class Endpoint:
-    def __init__(self, url: str, headers: dict[str, str], secret: str, key_hint: str) -> None:
+    def __init__(self, url: str, headers: dict[str, str], secret: str, settings: tuple[str, str]) -> None:
+        """`settings` names where the URL and the key are set."""
         try:
             self.url = URL(url)
         except ValueError:
             self.url = URL()
         if self.url.scheme not in ("http", "https") or not self.url.host:
-            raise UsageError("The model's address must be a URL that starts with http:// or https://.")
+            raise UsageError(f"{settings[0]} is not a URL such as https://host:8000/v1.")
         self.headers = headers | {"Content-Type": "application/json"}
-        self.secret, self.key_hint = secret, key_hint
+        self.secret, self.settings = secret, settings
         self.proxy = None if proxy_bypass(self.url.host) else getproxies().get(self.url.scheme)
 
     async def post(self, body: bytes, take: Callable[[bytes], None]) -> None:
@@ -73,6 +75,8 @@ class Endpoint:
                     pause = response.headers.get("Retry-After", "")
                     text = describe(await response.content.read(4000))
                     raise Trouble(text, response.status, float(pause) if pause.replace(".", "", 1).isdecimal() else 0)
+                if response.content_type == "text/html":
+                    raise Trouble("it sent a web page", 200, misdirected=True)
                 streams, size, rest = response.content_type != "application/json", 0, bytearray()
                 async for chunk in response.content.iter_any():
                     if (size := size + len(chunk)) > MAX_REPLY:
@@ -88,7 +92,7 @@ class Endpoint:
         except aiohttp.ClientSSLError as error:
             raise Trouble(f"its certificate was not accepted ({type(error).__name__})", 0) from None
         except aiohttp.ClientConnectorError:
-            raise Trouble("it cannot be reached") from None
+            raise Trouble("it cannot be reached", misdirected=True) from None
         except TimeoutError:
             raise Trouble("it stopped responding") from None
         except aiohttp.ClientError as error:
@@ -103,13 +107,18 @@ class Endpoint:
                 tries += 1
                 if not trouble.passing or tries == TRIES or trouble.retry_after > MAX_PAUSE:
                     raise self._give_up(trouble) from None
-                await asyncio.sleep(trouble.retry_after or 2**tries * random.uniform(0.15, 0.25))
+                pause = trouble.retry_after or 2**tries * random.uniform(0.15, 0.25)
+                if pause > 3:
+                    logging.getLogger("uzda").info("The model server is busy. Trying again in %g s.", pause)
+                await asyncio.sleep(pause)
 
     def _give_up(self, trouble: Trouble) -> ModelError:
         text = str(trouble).replace(self.secret, "***") if self.secret else str(trouble)
         status = f"HTTP {trouble.status}, " if (trouble.status or 0) > 200 else ""
-        hint = f" Check {self.key_hint}." if trouble.status in (401, 403) else ""
-        return ModelError(f"The model server failed: {status}{text[:400].rstrip('.')}.{hint}")
+        where = self.url.with_user(None).with_query(None)
+        setting = self.settings[trouble.status in (401, 403)]
+        hint = f" Check {setting}." if trouble.status in (401, 403, 404, 405) or trouble.misdirected else ""
+        return ModelError(f"The model at {where} failed: {status}{text[:400].rstrip('.')}.{hint}")
 
 
 def describe(body: Json) -> str:

@@ -156,7 +156,9 @@ class OpenAI(Model):
         self._needs_key = url == DEFAULT_URL and not key
         base, mark, query = url.strip().partition("?")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._endpoint = Endpoint(f"{base.rstrip('/')}/chat/completions{mark}{query}", headers, key, "OPENAI_API_KEY")
+        self._endpoint = Endpoint(
+            f"{base.rstrip('/')}/chat/completions{mark}{query}", headers, key, ("OPENAI_BASE_URL", "OPENAI_API_KEY")
+        )
         # Not every server knows these. One that names a field in a refusal is not sent it again.
         self._optional: dict[str, Json] = {"stream_options": {"include_usage": True}, "tool_choice": "required"}
 

@@ -8,7 +8,7 @@ from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
 from uzda.run.history import system_prompt, user_message
 from uzda.run.run import Halt, Run
-from uzda.tools.tool import Hook
+from uzda.tools.hook import Hook
 from uzda.types import Json
 
 

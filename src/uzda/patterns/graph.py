@@ -1,7 +1,7 @@
 """The graph of skills: the contract lays the path, and the model works only where a node asks it to."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 
 from uzda.contract.conditions import Expr
@@ -14,9 +14,9 @@ from uzda.patterns.checks import check_answer, enforce_handover
 from uzda.patterns.loop import Task, advised, loop
 from uzda.run import gate
 from uzda.run.context import Context
-from uzda.run.history import PAGE, system_prompt
+from uzda.run.history import fit, system_prompt
 from uzda.run.run import Failure, Halt, Run
-from uzda.tools.tool import Hook
+from uzda.tools.hook import Hook
 from uzda.types import Json, ToolError
 
 PYTHON_NAMES = ("state", "inputs", "user", "text", "deps")
@@ -36,18 +36,20 @@ async def walk(run: Run, at: str, graph: Mapping[str, Node], functions: Mapping[
             run.dialogue.append(Message("user", advised(advice)))
         try:
             state[name] = await _visit(run, step, node, functions)
-            if not node.next and not node.choose:
-                return state[name] if node.model or node.agent else await _conclude(run, step, state[name])
-            following = await _following(run, step, node)
         except Failure as failure:
             state[name] = {"error": str(failure)}
             if not node.on_error:
                 return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}")
-            following = node.on_error
-        else:
-            if node.ask:  # the user has spoken, and limits hold per message
-                visits.clear()
-        name = following
+            name = node.on_error
+            continue
+        if node.ask:  # the user has spoken, and limits hold per message
+            visits.clear()
+        try:
+            if not node.next and not node.choose:
+                return state[name] if node.model or node.agent else await _conclude(run, step, state[name])
+            name = await _following(run, step, node)
+        except Failure as failure:  # not for `on_error`, which would take the node's work for undone
+            return await _hand_over(run, step, f"The node '{name}' did its work, and then: {failure}")
 
 
 async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook]) -> Json:
@@ -55,7 +57,9 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
         final = not node.next and not node.choose
         tools = None if node.model else run.terms.grants if node.tools is None else node.tools
         output = node.output or (run.terms.contract.output if final else None)
-        return await _instruct(run, step, instruction, Task(tools, output, final, may_fail=bool(node.on_error)))
+        return await _instruct(
+            run, step, instruction, Task(tools, output, final, may_fail=bool(node.on_error)), node.sees
+        )
     if node.tool:
         args = await _work_out(run, f"{step}/args", "args", node.args) if node.args else {}
         settled = await gate.call(run, f"{step}/call", node.tool, args)
@@ -77,15 +81,14 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
     return text
 
 
-async def _instruct(run: Run, step: str, instruction: str, task: Task) -> Json:
+async def _instruct(run: Run, step: str, instruction: str, task: Task, sees: Collection[str] | None = None) -> Json:
     """The model sees the dialogue, then the results so far, then what to do. The first part is a stable prefix."""
-    facts = "".join(f"{name}: {_clip(as_text(result))}\n" for name, result in run.names["state"].items())
+    prompt = Prompt(system_prompt(run.terms))
+    shown = {name: result for name, result in run.names["state"].items() if sees is None or name in sees}
+    facts = "".join(f"{name}: {fit(prompt, name, as_text(result))}\n" for name, result in shown.items())
     brief = f"Results of the steps so far:\n{facts}\n{instruction}" if facts else instruction
-    return await loop(run, step, Prompt(system_prompt(run.terms), [*run.dialogue, Message("user", brief)]), task)
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= PAGE else f"{text[:PAGE]} [cut at {PAGE} of {len(text)} characters]"
+    prompt.messages = [*run.dialogue, Message("user", brief)]
+    return await loop(run, step, prompt, task)
 
 
 async def _work_out(run: Run, step: str, about: Json, source: Expr | dict[str, Expr]) -> Json:
@@ -117,7 +120,7 @@ async def _compute(run: Run, step: str, function: Hook | None) -> Json:
         given = plain(run.names["state"]), plain(ledger.inputs or {}), ledger.started.user, ledger.messages[-1].text
         values = dict(zip(PYTHON_NAMES, (*given, run.deps), strict=True))
         try:
-            checked = Checked("python", await run.invoke(step, function, values, PYTHON_TIMEOUT))
+            checked = Checked("python", await run.invoke(step, function, values, PYTHON_TIMEOUT, "function"))
         except (ToolError, Failure) as error:
             checked = Checked("python", error=clean(str(error)), detail=getattr(error, "detail", None))
     return _value(await run.check(step, lambda _: checked))
@@ -126,8 +129,10 @@ async def _compute(run: Run, step: str, function: Hook | None) -> Json:
 async def _following(run: Run, step: str, node: Node) -> str:
     if node.choose:
         options = "".join(f"\n- {name}{when and ': '}{when}" for name, when in node.choose.items())
-        task = Task(None, Shape({"next": list(node.choose)}), final=False, may_fail=bool(node.on_error))
-        return str((await _instruct(run, f"{step}/choose", f"Choose what to do next.{options}", task))["next"])
+        task = Task(None, Shape({"next": list(node.choose)}), final=False)
+        return str(
+            (await _instruct(run, f"{step}/choose", f"Choose what to do next.{options}", task, node.sees))["next"]
+        )
     if not node.next[0].when:
         return node.next[0].to
 
@@ -144,23 +149,30 @@ async def _following(run: Run, step: str, node: Node) -> str:
 
 
 async def _conclude(run: Run, step: str, answer: Json) -> Json:
-    """The last node's result as the answer. No model wrote it, so one that fails goes straight to a person."""
-    await enforce_handover(run, f"{step}/end")
-    shapes = [run.terms.contract.output] if run.terms.contract.output else []
-    answer, error = await check_answer(run, f"{step}/answer", answer, shapes, final=True)
-    if error is None:
-        return answer
-    if person := run.ledger.steps.get(f"{step}/person"):  # a person has just answered: do not ask them again
-        return await _word(run, person.step, answer)
-    raise Failure(f"Its result is not an acceptable answer. {error}")
+    """The last node's result as the answer, unless a hand-over rule brings in a person with another."""
+    if advice := await enforce_handover(run, f"{step}/end"):
+        return await _from_person(run, f"{step}/end", advice)
+    if f"{step}/person" in run.ledger.steps:
+        return await _from_person(run, step, answer)
+    answer, error = await check_answer(run, f"{step}/answer", answer, _shapes(run), final=True)
+    if error is not None:
+        raise Failure(f"Its result is not an acceptable answer. {error}")
+    return answer
 
 
 async def _hand_over(run: Run, step: str, why: str) -> Json:
-    """A person's words end the turn. The path is not followed further, as it assumes that the node succeeded."""
-    step = f"{step}/failed"
-    return await _conclude(run, step, run.hand_over(f"{step}/person", why))
+    """A person's words end the turn. The path is not followed further, as it assumes that all went well."""
+    return await _from_person(run, f"{step}/failed", run.hand_over(f"{step}/failed", why))
 
 
-async def _word(run: Run, step: str, advice: str) -> Json:
-    instruction = f"{advised(advice)}\nGive the answer to the user."
+async def _from_person(run: Run, step: str, words: str) -> Json:
+    """A person's words as the answer. If they do not fit `output` or `done_when`, the model words one that does."""
+    answer, error = await check_answer(run, f"{step}/answer", words, _shapes(run), final=True)
+    if error is None:
+        return answer
+    instruction = f"{advised(words)}\nGive the answer to the user."
     return await _instruct(run, f"{step}/word", instruction, Task(None, run.terms.contract.output))
+
+
+def _shapes(run: Run) -> list[Shape]:
+    return [run.terms.contract.output] if run.terms.contract.output else []

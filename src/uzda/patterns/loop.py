@@ -9,7 +9,7 @@ from uzda.contract.shapes import Shape
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.patterns.checks import check_answer, enforce_handover
 from uzda.run import gate
-from uzda.run.history import PAGE, READ_RESULT, page, read_result
+from uzda.run.history import READ_RESULT, fit, read_result
 from uzda.run.run import Failure, Run
 from uzda.types import Json, Reply, ToolCall
 
@@ -85,12 +85,10 @@ async def _make_calls(run: Run, step: str, prompt: Prompt, task: Task, reply: Re
         return (tool := run.terms.tools.get(item[1].name)) is not None and tool.reads
 
     async def use_tool(i: int, call: ToolCall) -> None:
-        text = call.error or gate.report(
-            run, await gate.call(run, f"{step}/{i}", call.name, call.args, task.tools or ())
-        )
-        results[call.id] = page(text, f"{step}/{i}")
-        if len(text) > PAGE and READ_RESULT not in prompt.tools:
-            prompt.tools += (READ_RESULT,)
+        text = call.error
+        if not text:
+            text = gate.report(run, await gate.call(run, f"{step}/{i}", call.name, call.args, task.tools or ()))
+        results[call.id] = fit(prompt, f"{step}/{i}", text)
 
     try:
         for together, group in groupby(enumerate(reply.calls), reads):
@@ -104,7 +102,7 @@ async def _make_calls(run: Run, step: str, prompt: Prompt, task: Task, reply: Re
                 if call.name not in BUILT_IN or call.error or all(call.name != it.name for it in prompt.tools):
                     await use_tool(i, call)
                 elif call.name == READ_RESULT.name:
-                    results[call.id] = read_result(run.ledger, call.args)
+                    results[call.id] = read_result(prompt, call.args)
                 elif call.name == "finish":
                     attempt = await _check(run, f"{step}/{i}", task, call.args)
                     results[call.id] = "Accepted." if attempt.error is None else f"Not accepted: {attempt.error}"

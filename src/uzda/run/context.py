@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from uzda.contract.conditions import FUNCTIONS, Expr, moment
 from uzda.data import explain, identity, plain
-from uzda.journal.events import Judged, Lookup, Marks, Settled
+from uzda.journal.events import Answered, Judged, Lookup, Marks, Said, Settled
 from uzda.journal.ledger import Ledger
 from uzda.run.terms import Terms
-from uzda.run.values import held_by, stands_in
+from uzda.run.values import Haystack
 from uzda.types import Args, Json
 
 NAMES = ("user", "inputs", "done", "text", "turns", "now")
@@ -21,8 +21,8 @@ Lookups: TypeAlias = dict[str, Lookup]
 class Missing(BaseException):
     """An expression needs a look-up that has not been made. Evaluation is sync: fetch it, and evaluate again."""
 
-    def __init__(self, tool: str, args: Args) -> None:
-        self.tool, self.arguments, self.key = tool, args, identity([tool, args])
+    def __init__(self, tool: str, args: Args, values: dict[str, Any]) -> None:
+        self.tool, self.arguments, self.values, self.key = tool, args, values, identity([tool, args])
 
 
 @dataclass(slots=True)
@@ -63,12 +63,12 @@ class Context:
         if not tool.reads or tool.facts.to or len(positional) > len(tool.arguments.names):
             raise TypeError(f"{name} cannot be used as a look-up like this.")
         try:
-            _, args = tool.arguments.validate(dict(zip(tool.arguments.names, positional, strict=False), **named))
+            values, args = tool.arguments.validate(dict(zip(tool.arguments.names, positional, strict=False), **named))
         except ValueError as error:
             raise ValueError(f"The look-up {name} got wrong arguments: {explain(error)}") from None
         found = self.lookups.get(identity([name, args]))
         if found is None:
-            raise Missing(name, args)
+            raise Missing(name, args, values)
         if found.error is not None:
             raise LookupError(f"The look-up {name} failed: {found.error}")
         if self._quoting and (new := tool_marks(self.terms, name)):
@@ -85,16 +85,21 @@ def tool_marks(terms: Terms, name: str) -> Marks | None:
     return Marks(None if facts.trusted else name, name if facts.secret else None)
 
 
-def typed(ledger: Ledger, value: Json) -> bool:
-    return any(stands_in(value, message.text) for message in ledger.messages if not message.untrusted)
+def _haystack(ledger: Ledger, event: Said | Answered | Judged | Settled) -> Haystack:
+    if id(event) not in ledger.memo:
+        data = event.args if isinstance(event, Judged) else event.result if isinstance(event, Settled) else event.text
+        ledger.memo[id(event)] = Haystack(data)
+    return ledger.memo[id(event)]  # type: ignore[no-any-return]
+
+
+def typed_texts(ledger: Ledger) -> list[Haystack]:
+    return [_haystack(ledger, message) for message in ledger.messages if not message.untrusted]
 
 
 def _seen(ledger: Ledger, value: Json) -> bool:
     for event in ledger.events:  # the first mention decides: a tool may only be echoing its arguments
-        if isinstance(event, Judged) and held_by(value, event.args):
-            return False
-        if isinstance(event, Settled) and event.outcome == "done" and held_by(value, event.result):
-            return True
+        if isinstance(event, Judged | Settled) and value in _haystack(ledger, event):
+            return isinstance(event, Settled)
     return False
 
 
@@ -148,7 +153,7 @@ class _Scope:
         ledger = self.context.ledger
         match name, args:
             case "typed", [value]:
-                return typed(ledger, value)
+                return any(value in text for text in typed_texts(ledger))
             case "seen", [value]:
                 return _seen(ledger, value)
             case "days_since", [text]:

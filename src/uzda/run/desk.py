@@ -4,12 +4,14 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from uzda.data import clean, explain, plain
-from uzda.journal.events import Answered, Cancelled, Ended, Verdict
-from uzda.journal.journal import Busy, Watch, mail_key, own, read
+from uzda.journal.events import Answered, Cancelled, Ended, Said, Verdict
+from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
-from uzda.types import Args, Request, UsageError
+from uzda.types import Args, Ceiling, Request, UsageError
 
 if TYPE_CHECKING:
     from uzda.run.terms import Terms
@@ -30,11 +32,15 @@ async def inbox(store: Store, agent: str | None = None) -> list[Request]:
 
 async def find(store: Store, id: str) -> tuple[Ledger, Request]:
     """An open request, and its run."""
+    run = check_id(id).partition("-")[0]
     try:
-        ledger = await read(store, id.rpartition("-")[0])
-        request = ledger.requests[id].request
-    except (UsageError, KeyError):
-        raise UsageError(f"There is no request '{id}' in this store. `uzda inbox` lists them.") from None
+        ledger = await read(store, run)
+    except UsageError:
+        raise UsageError(f"There is no request '{id}' in {store}. `uzda inbox` lists them.") from None
+    if id not in ledger.requests:
+        open_ids = " and ".join(it.id for it in ledger.open_requests())
+        raise UsageError(f"There is no request '{id}'. That run waits for {open_ids or 'nobody'}.")
+    request = ledger.requests[id].request
     if answer := ledger.answers.get(id):
         how = "has expired" if answer.verdict == "expired" else f"was {answer.verdict} by {answer.by or 'the owner'}"
         raise UsageError(f"Request {id} is already settled: it {how}.")
@@ -60,11 +66,11 @@ async def settle(
         ledger, request = await find(store, id)
         _check_person(request, ledger.started.user, by, roles)
         _check_verdict(request, verdict, text)
-        edited = None if args is None else _edited(request, plain(args), terms)
-        answer = Answered(id, verdict, by, roles, clean(text), edited, at=time.time())
+        edited = None if args is None else _edited(ledger, request, plain(args), terms)
+        answer = Answered(id, verdict, by, roles, text, edited, at=time.time())
         if request.expired:
             answer = Answered(id, "expired", at=answer.at)
-        if await store.post(ledger.run, id, answer, seen=max(event.seq for event in ledger.events)):
+        if await store.post(ledger.run, id, answer, ledger.seq):
             return
 
 
@@ -86,20 +92,53 @@ def _check_verdict(request: Request, verdict: Verdict, text: str) -> None:
         raise UsageError(f"Request {request.id} can be {' or '.join(_HOW[request.kind])}, not {verdict}.")
     if verdict == "answered" and request.kind == "doubt" and text.strip().lower() != "done":
         raise UsageError("Answer `done` if the call took effect. Approve to run it again, or reject to leave it open.")
+    if clean(text) != text:
+        raise UsageError("The text is not UTF-8.")
     if verdict == "answered" and not text.strip():
         raise UsageError("The answer is empty.")
 
 
-def _edited(request: Request, changes: Args, terms: "Terms | None") -> Args:
+def _edited(ledger: Ledger, request: Request, changes: Args, terms: "Terms | None") -> Args:
     if request.kind != "approval" or not isinstance(changes, dict):
         raise UsageError('Only an approval takes changed arguments, as an object such as {"amount": 50}.')
-    args = (request.args or {}) | changes
-    if not terms or not (tool := terms.tools.get(request.tool or "")):
-        return args
+    call = ledger.calls[ledger.requests[request.id].step]
+    if call.intents:
+        raise UsageError("This call has been attempted already, so its arguments cannot change. Approve or reject it.")
+    args = (call.given or {}) | changes
     try:
-        return tool.arguments.validate(args)[1]
+        if terms and call.tool in terms.tools:
+            terms.tools[call.tool].arguments.validate(args)
+        return args
     except ValueError as error:
         raise UsageError(f"The changed arguments are not valid: {explain(error)}. The request is still open.") from None
+
+
+def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None) -> None:
+    if user != ledger.started.user:
+        raise UsageError(f"Run {ledger.run} is another user's conversation.")
+    if ceiling not in (None, ledger.started.ceiling):
+        raise UsageError(f"Run {ledger.run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
+
+
+async def speak(journal: Journal, said: Said) -> None:
+    """Gives an owned run its user's next message: as the answer to its question, or else as a new turn."""
+    ledger, run, requests = journal.ledger, journal.ledger.run, journal.ledger.open_requests()
+    if ledger.cancelled or ledger.status == "cancelled":
+        raise UsageError(f"Run {run} was cancelled. Start a new one.")
+    if ledger.status not in ("done", "stopped") and not requests:
+        raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
+    if others := [request for request in requests if request.by != "user"]:
+        raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
+    question = next((request for request in requests if request.kind == "question"), None)
+    for request in [question] if question else requests:
+        answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
+        if question:
+            answer = replace(answer, verdict="answered", text=said.text, inputs=said.inputs, untrusted=said.untrusted)
+        if not await journal.store.post(run, request.id, answer, ledger.seq):  # like anyone's, so that one wins
+            raise UsageError(f"Request {request.id} has just been settled. Send the message again.")
+    await journal.collect()
+    if not question:
+        journal.record(said)
 
 
 async def call_off(store: Store, run: str, by: str | None, *, undo: bool = False) -> None:
@@ -107,7 +146,7 @@ async def call_off(store: Store, run: str, by: str | None, *, undo: bool = False
         if ledger.status in ("done", "stopped") and not undo:
             raise UsageError(f"Run {run} is already {ledger.status}, so there is nothing to cancel.")
         event = Cancelled(by, undo, at=time.time())
-        if await store.post(run, mail_key(event), event, seen=max(it.seq for it in ledger.events)):
+        if await store.post(run, mail_key(event), event, ledger.seq):
             return
 
 

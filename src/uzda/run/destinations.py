@@ -1,13 +1,14 @@
 """Where a call sends data: addresses, links and accounts, parsed by kind before they are compared."""
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TypeAlias
 from urllib.parse import unquote
 
 from uzda.data import leaves
-from uzda.run.values import stands_in
 from uzda.types import Args, Json
 
 _HOST = r"[\w-]+(?:\.[\w-]+)*"
@@ -16,14 +17,17 @@ _URL = re.compile(rf"(?:(https?)://)?({_HOST}|\[[0-9a-f:]+\])(?::(\d{{1,5}}))?(/
 _PATTERN = re.compile(r"(?:([^:/]+)://)?([^/]+?)(?::([\d*]+))?(/.*)?")
 _COMMON = "com|net|org|io|co|ai|app|dev|me|ly|info|biz|xyz|top|site|online|link|ru|su|рф|uk|de|eu|cn|example"
 _LINK = re.compile(
-    rf"""(?: (?<![a-z0-9]) (?: [a-z][a-z0-9+]{{0,15}}:[/\\]{{2}} | https?: | mailto: | www\. )
-           | (?<=[("'<=]) //
+    rf"""(?: https?: | mailto: | (?<![a-z0-9]) (?: [a-z][a-z0-9+]{{0,15}}:[/\\]{{2}} | www\. )
+           | [/\\]{{2}} (?=[^/]{{0,255}}[.@:]\w)
            | (?<![\w@.-]) [\w-]{{1,63}} (?:\.[\w-]{{1,63}}){{0,8}}? \.
-             (?: (?:{_COMMON}) (?![\w@-]) | [a-z]{{2,24}} (?=[/?]\S) )
-           | (?<![\w.]) \d{{1,3}} (?:\.\d{{1,3}}){{3}} (?=[/:]\S)
-         ) [^\s<>"]*""",
+             (?: (?:{_COMMON}) (?![\w@-]) | [a-z]{{2,24}} (?=[/?].) )
+           | (?<![\w.]) \d{{1,3}} (?:\.\d{{1,3}}){{3}} (?=[/:].)
+         ) .*""",
     re.IGNORECASE | re.VERBOSE,
 )
+_WORD_END = re.compile(r'[<>"]|\]\(')
+_SEAM = re.compile(r"[()\[\]{},;'|*`]|(?=https?:)|(?<!:)(?=//)", re.IGNORECASE)
+_PUNCTUATION = ".,;:!?()[]{}<>\"'*`«»"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,23 +56,17 @@ class Destination:
             and (wanted[4] is None or fnmatchcase(path or "/", wanted[4]))
         )
 
-    def same(self, other: "Destination") -> bool:
-        if self.kind != other.kind or self.parts is None or other.parts is None:
-            return False
-        if self.kind == "url":  # people leave the scheme out; a typed https is not weakened
-            return self.parts[1:] == other.parts[1:] and (self.parts[0], other.parts[0]) != ("http", "https")
-        return self.parts == other.parts
-
-    def stands_in(self, text: str) -> bool:
+    def forms(self) -> list["Parsed"]:
+        """The spellings that vouch for this one. People leave a scheme out, but a typed https is not weakened."""
         if self.parts is None:
-            return False
-        if self.kind == "url":
-            typed = [
-                *links(text),
-                *(parse("url", word.strip(".,;:!?()<>\"'«»")) for word in text.split() if "." in word),
-            ]
-            return any(map(self.same, typed))
-        return stands_in(self.text, text)
+            return []
+        if self.kind != "url":
+            return [(self.kind, self.parts)]
+        schemes = ("", "http") if self.parts[0] == "http" else ("", "http", "https")
+        return [("url", (scheme, *self.parts[1:])) for scheme in schemes]
+
+
+Parsed: TypeAlias = tuple[str, tuple[str, ...] | None]
 
 
 def parse(kind: str, value: Json) -> Destination:
@@ -96,12 +94,33 @@ def _url_parts(text: str) -> tuple[str, ...] | None:
     return scheme.lower(), host.lower(), port, "" if path == "/" else path, rest
 
 
+def _words(text: str) -> Iterator[str]:
+    """Those that could hold an address. Plain string methods weed out the rest far faster than a pattern."""
+    for word in text.split():
+        if "." in word[:-1] or ":" in word[:-1] or "@" in word:
+            yield from _WORD_END.split(word)
+
+
 def links(text: str) -> Iterator[Destination]:
-    """Whatever a mail or chat program might turn into a link."""
-    for found in _LINK.finditer(text):
-        for link in re.split(r"\]\(", found[0]):  # [label](target)
-            link = link.rstrip(".,;:!?)]}'*_`»")
-            yield parse("email", link[7:]) if link.lower().startswith("mailto:") else parse("url", link)
+    """Whatever a mail or chat program might turn into a link. They differ on where one ends, so both ways count."""
+    for word in _words(html.unescape(text)):
+        if whole := _LINK.search(word):
+            inner = map(_LINK.search, _SEAM.split(whole[0])[2 if _SEAM.match(whole[0]) else 1 :])
+            for found in (whole, *filter(None, inner)):
+                link = found[0].rstrip(_PUNCTUATION + "_")
+                yield parse("email", link[7:]) if link.lower().startswith("mailto:") else parse("url", link)
+
+
+def written_in(text: str) -> Iterator[Destination]:
+    """The addresses and links that stand whole in what a person typed."""
+    for word in _words(text):
+        word = word.strip(_PUNCTUATION)
+        if (link := parse("url", word)).parts:
+            yield link
+        elif found := _LINK.search(word):
+            yield parse("url", found[0])
+        if not link.parts and "/" not in word:
+            yield from (parse("email", part.strip(_PUNCTUATION)) for part in re.split("[,;:(]", word))
 
 
 def destinations(to: dict[str, str], args: Args) -> Iterator[tuple[str, Destination]]:

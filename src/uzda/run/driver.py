@@ -38,7 +38,9 @@ async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Calla
         run.ledger.apply(Ended("failed", why=str(error)))
     except (asyncio.CancelledError, KeyboardInterrupt):
         if run.ledger.status == "running":
-            journal.record(Ended("failed", why="Interrupted."))
+            calls = [run.ledger.calls[step] for step in run.ledger.in_doubt]
+            during = "".join(f" during {it.tool}, which may have taken effect" for it in calls if not it.settled)
+            journal.record(Ended("failed", why=f"Interrupted{during}."))
         await journal.commit()
         raise
     finally:

@@ -9,7 +9,7 @@ from uzda.data import clean, plain
 from uzda.journal.events import Disproved, Doubted, Marks, Outcome, Settled
 from uzda.journal.ledger import CallState
 from uzda.run.context import tool_marks
-from uzda.run.run import Failure, Run, trace
+from uzda.run.run import Failure, Run, log, trace
 from uzda.tools.threads import Attempt
 from uzda.tools.tool import Tool
 from uzda.types import Json, ToolError
@@ -52,7 +52,7 @@ class Deed:
         detail: str | None = None,
         marks: Marks | None = None,
     ) -> None:
-        if outcome != "done" and self.in_doubt:
+        if outcome not in ("done", "failed") and self.in_doubt:
             outcome = "unresolved"
             note = f"It is not known whether this call took effect. Do not count on either. {note}".strip()
         self.run.journal.record(Settled(self.name, outcome, result, note, detail, marks, step=self.step))
@@ -64,12 +64,10 @@ class Deed:
             if answer.verdict == "answered":
                 self._confirm("A person confirmed that this call took effect.")
             elif answer.verdict == "expired":
-                self.settle("rejected", note="Nobody approved this call in time.")
+                self.settle("rejected", note="Nobody approved it in time.")
             elif answer.verdict == "rejected":
-                said = f" They said: {answer.text}" if answer.text else ""
-                self.settle(
-                    "rejected", note=f"A person rejected {'this call' if not self.in_doubt else 'a repeat'}.{said}"
-                )
+                what = "A repeat" if self.in_doubt else "It"
+                self.settle("rejected", note=f"{what} was rejected{f': {answer.text}' if answer.text else '.'}")
             return answer.verdict == "approved"
         if not self.in_doubt:
             return True
@@ -103,9 +101,7 @@ class Deed:
         assert self.tool
         error = attempt.error
         if isinstance(error, ToolError) and self.state.doubts == 1:
-            self.run.journal.record(
-                Settled(self.name, "failed", None, clean(str(error)), None, self.marks, step=self.step)
-            )
+            self.settle("failed", note=clean(str(error)), marks=self.marks)
         elif error:  # even a ToolError says nothing of the attempts before it
             self._doubt(f"It raised {type(error).__name__}.", detail=trace(error))
         elif await self._confirmed():
@@ -132,7 +128,7 @@ class Deed:
         if not (tool := self.tool) or not tool.verifier:
             return None
         try:
-            values, _ = tool.arguments.validate(self.state.args or {})
+            values, _ = tool.arguments.validate(self.state.given or {})
             found = await self.run.invoke(self.origin, tool.verifier, values, tool.facts.timeout)
         except (ToolError, Failure, ValueError):
             return None
@@ -158,6 +154,8 @@ class Deed:
         if found is None and self.tool and self.tool.verifier:
             reason = "`verify` gave no clear answer."
         roles = [by for by in (self.state.judged.by if self.state.judged else ()) if by != "user"]
+        if self.late:  # only now: while `verify` could decide, its end had to mean that nothing more would happen
+            self.late.abandon()
         assert self.state.doubted
         why = f"It is not known whether {self.name} took effect. {self.state.doubted.why} {reason}"
         self.run.request(self.step, "doubt", roles[0] if roles else None, why, self.name, self.state.args)
@@ -178,6 +176,7 @@ class Deed:
         assert self.tool
         timeout, store = self.tool.facts.timeout, self.run.journal.store
         ripe, give_up = self.state.intents[-1].at + timeout, time.time() + timeout
+        log.info("Waiting up to %g s, until a no from `verify` can be trusted.", timeout)
         running = set(range(1, len(self.state.intents) + 1))
         while True:
             for number in list(running):

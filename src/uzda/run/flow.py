@@ -1,9 +1,11 @@
 """Stage 3 of the gate: data never gives orders. These rules can only make a call wait."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from uzda.journal.ledger import Ledger
-from uzda.run.destinations import Destination, destinations
+from uzda.run.context import typed_texts
+from uzda.run.destinations import Destination, destinations, written_in
 from uzda.run.terms import Terms
 from uzda.tools.tool import Tool
 from uzda.types import Args
@@ -20,8 +22,7 @@ def reasons_to_wait(terms: Terms, ledger: Ledger, tool: Tool[Any, Any], args: Ar
     if facts.to:
         strangers = {
             f"{name} {'is' if name in facts.to else 'holds the link'} {place.text[:200]!r}": None
-            for name, place in destinations(facts.to, args)
-            if not _vouched(terms, ledger, place)
+            for name, place in _strangers(terms, ledger, destinations(facts.to, args))
         }
         if strangers:
             listed = ", ".join(list(strangers)[:10]) + (", and more" if len(strangers) > 10 else "")
@@ -31,11 +32,23 @@ def reasons_to_wait(terms: Terms, ledger: Ledger, tool: Tool[Any, Any], args: Ar
     return reasons
 
 
-def _vouched(terms: Terms, ledger: Ledger, place: Destination) -> bool:
+def _allowed(terms: Terms, place: Destination) -> bool:
     lists = [layer.allow[place.kind] for layer in terms.layers if place.kind in layer.allow]
-    if lists and all(any(map(place.fits, patterns)) for patterns in lists):
-        return True
-    if any(place.stands_in(message.text) for message in ledger.messages if not message.untrusted):
-        return True
-    approved = ((terms.tools[name].facts.to, args) for name, args in ledger.approved if name in terms.tools)
-    return any(place.same(other) for to, args in approved if to for _, other in destinations(to, args))
+    return bool(lists) and all(any(map(place.fits, patterns)) for patterns in lists)
+
+
+def _strangers(
+    terms: Terms, ledger: Ledger, places: Iterable[tuple[str, Destination]]
+) -> Iterator[tuple[str, Destination]]:
+    """The destinations that nothing vouches for."""
+    if not (unlisted := [it for it in places if not _allowed(terms, it[1])]):
+        return
+    typed = typed_texts(ledger)
+    known = {(it.kind, it.parts) for text in typed for it in written_in(text.text)}
+    for tool, args in ledger.approved:
+        if tool in terms.tools and (to := terms.tools[tool].facts.to):
+            known |= {(it.kind, it.parts) for _, it in destinations(to, args)}
+    for name, place in unlisted:
+        plain_value = place.parts and place.kind not in ("email", "url")
+        if known.isdisjoint(place.forms()) and not (plain_value and any(place.text in text for text in typed)):
+            yield name, place

@@ -27,14 +27,14 @@ async def call(run: Run, step: str, name: str, args: Args, among: Collection[str
     async with nullcontext() if tool and tool.reads else run.writing:
         while not state.settled:
             if await deed.cleared():
-                await _try(run, deed, args if state.args is None else state.args, among)
+                await _try(run, deed, args if state.given is None else state.given, among)
     return state.settled
 
 
 async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) -> None:
     step, name, state, journal = deed.step, deed.name, deed.state, run.journal
-    if not state.intents:  # a call that has begun is seen through, whatever the limits
-        run.proceed()
+    proceed = run.heed if state.intents else run.proceed  # a call that has begun is seen through, whatever the limits
+    proceed()
 
     # 1 to 4: validation, authority, flow, limits
     if among is None or name in among or name not in run.terms.grants:
@@ -44,7 +44,8 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         finding = Finding(Judged(name, args, "deny", NOT_OFFERED, why, step=step), {})
     judged = finding.judged
     if state.intents and judged.args != state.args:
-        judged.level, judged.why, judged.args = "deny", "The arguments no longer read as they first did.", args
+        judged.level, judged.why = "deny", "The arguments no longer read as they first did."
+        judged.args, judged.given = state.args or {}, state.given
     journal.record(judged)
     if judged.level == "deny":
         return await deed.refuse(judged.why, finding.marks)
@@ -56,11 +57,12 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         # 5: approval
         if missing := [by for by in judged.by if not _approved(state, by)]:
             await journal.store.check(claims)  # nobody is asked about a call that could not run
-            run.request(step, "approval", missing[0], judged.why, name, judged.args)
+            repeat = "This repeats an attempt that may have taken effect. " if deed.in_doubt else ""
+            run.request(step, "approval", missing[0], repeat + judged.why, name, judged.args)
             return None
         # 6: intent
         await journal.collect()
-        run.heed()
+        proceed()
         tool = run.terms.tools[name]
         await journal.commit(Intended(step=step) if claims or not tool.reads else None, claims)
     except Exhausted as refusal:
@@ -84,14 +86,15 @@ def _approved(state: CallState, by: str | None) -> bool:
 
 def report(run: Run, settled: Settled) -> str:
     """The end of a call, as the model reads it."""
+    state = run.ledger.calls[settled.step]
     match settled.outcome:
         case "done":
-            text = settled.note or ("Done." if settled.result is None else as_text(settled.result))
+            silent = settled.result is None and state.intents
+            text = settled.note or ("Done." if silent else as_text(settled.result))
         case "failed":
             text = f"Error: {settled.note}"
         case "refused":
             text = f"Refused: {settled.note}"
         case _:
             text = settled.note
-    state = run.ledger.calls[settled.step]
     return f"A person changed the arguments to {as_text(state.args)}.\n{text}" if state.edited else text

@@ -1,7 +1,6 @@
 """What the model is sent: the system prompt, and results cut to size."""
 
 from uzda.data import as_text, encode
-from uzda.journal.ledger import Ledger
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.run.terms import Terms
 from uzda.types import Args, Json
@@ -28,20 +27,25 @@ def user_message(text: str, inputs: Json) -> Message:
     return Message("user", f"{text}\n\nInputs: {as_text(inputs)}".strip() if inputs else text or "Begin.")
 
 
-def page(text: str, handle: str, offset: int = 0) -> str:
-    end = offset + PAGE
-    if end >= len(text):
+def fit(prompt: Prompt, handle: str, text: str) -> str:
+    """As much of a result as a model is shown at once. If there is more, it gets the means to read on."""
+    if len(text) <= PAGE:
+        return text
+    if READ_RESULT not in prompt.tools:
+        prompt.tools += (READ_RESULT,)
+    prompt.cache.setdefault("results", {})[handle] = text
+    return read_result(prompt, {"handle": handle})
+
+
+def read_result(prompt: Prompt, args: Args) -> str:
+    handle, offset = str(args.get("handle")), args.get("offset", 0)
+    text: str | None = prompt.cache["results"].get(handle)
+    if text is None or not isinstance(offset, int) or not 0 <= offset < len(text):
+        return "Error: give a handle and an offset as a cut result shows them."
+    if (end := offset + PAGE) >= len(text):
         return text[offset:]
     more = f'read_result(handle="{handle}", offset={end})'
     return f"{text[offset:end]}\n[Cut at {end} of {len(text)} characters. Go on with {more}.]"
-
-
-def read_result(ledger: Ledger, args: Args) -> str:
-    handle, offset = str(args.get("handle")), args.get("offset", 0)
-    settled = ledger.calls[handle].settled if handle in ledger.calls else None
-    if not settled or not isinstance(offset, int) or offset < 0:
-        return "Error: give a handle and an offset as a cut result shows them."
-    return page(settled.note or as_text(settled.result), handle, offset) or "There is nothing more."
 
 
 def estimate_tokens(prompt: Prompt) -> int:

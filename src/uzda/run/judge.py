@@ -32,7 +32,7 @@ class _Refusal(Exception):
 
 def judge(context: Context, name: str, args: Args) -> Finding:
     """What may happen to this call now. Raises `Missing` until `context` has the look-ups that the rules need."""
-    terms = context.terms
+    terms, given = context.terms, args
     values: dict[str, Any] = {}
     try:
         if name not in terms.grants:
@@ -44,13 +44,16 @@ def judge(context: Context, name: str, args: Args) -> Finding:
             raise _Refusal("validation", f"Invalid arguments: {reason}.", repr(error)) from None
         context.names["args"] = args
         judged = _authorise(context, name, args)
-        if terms.today:
-            _check_today(context, name, args)
+        context.marks = None  # what a `why` has quoted so far is for an approver, not for the model
         _check_limits(context, name, args)
+        if terms.today:
+            _check_today(context, replace(context, terms=terms.today, _lets={}), name, args)
     except _Refusal as refusal:
         judged = Judged(name, args, "deny", refusal.rule, refusal.why, detail=refusal.detail)
+    if values and given != args and not terms.tools[name].arguments.reproduce(args, values):
+        judged.given = given
     judged.step, judged.lookups = context.step or "", tuple(context.lookups.values())
-    return Finding(judged, values, context.marks if judged.level == "deny" else None)
+    return Finding(judged, values, context.marks)
 
 
 def _first_match(context: Context, grant: Grant) -> tuple[Rule, int, str]:
@@ -105,12 +108,16 @@ def _authorise(context: Context, name: str, args: Args) -> Judged:
     return Judged(name, args, "propose", label, " ".join(dict.fromkeys(whys + reasons)), tuple(by))
 
 
-def _check_today(context: Context, name: str, args: Args) -> None:
-    assert context.terms.today
-    finding = judge(replace(context, terms=context.terms.today, marks=None, _lets={}), name, args)
-    if (judged := finding.judged).level == "deny":
-        context.marks = finding.marks
-        raise _Refusal(f"today's contract, {judged.rule}", judged.why, judged.detail)
+def _check_today(context: Context, today: Context, name: str, args: Args) -> None:
+    try:
+        if name not in today.terms.grants:
+            raise _Refusal("not in authority", "The contract no longer allows this call.")
+        for grant in today.terms.grants[name]:
+            _first_match(today, grant)
+        _check_limits(today, name, args)
+    except _Refusal as refusal:
+        context.marks, refusal.rule = today.marks, f"today's contract, {refusal.rule}"
+        raise
 
 
 def _check_limits(context: Context, name: str, args: Args) -> None:

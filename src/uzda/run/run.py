@@ -16,8 +16,8 @@ from uzda.models.base import Message, Model, Prompt
 from uzda.run.context import Context, Lookups, Missing
 from uzda.run.history import estimate_tokens
 from uzda.run.terms import Terms
+from uzda.tools.hook import Call, Hook
 from uzda.tools.threads import Attempt
-from uzda.tools.tool import Call, Hook
 from uzda.types import Args, Json, Reply, Request, RequestKind, Status, ToolError
 
 T = TypeVar("T")
@@ -57,8 +57,7 @@ class Run:
     def proceed(self, *, to_model: bool = False) -> None:
         """Halts the run unless it may take a new step."""
         ledger, limits, spent = self.ledger, self.terms.limits, self.ledger.turn.spent
-        if self.turn < len(ledger.said):
-            raise Halt("stopped")  # a turn is over once the next has begun
+        self._in_last_turn()
         self.heed()
         if to_model and spent.steps >= limits.steps:
             raise Halt("stopped", f"The limit of {spent.steps} steps was reached.")
@@ -68,6 +67,10 @@ class Run:
             raise Halt("stopped", f"The limit on cost was reached, at ${spent.cost}.")
         if (seconds := ledger.seconds()) >= limits.seconds:
             raise Halt("stopped", f"The limit on seconds was reached, at {seconds:.1f}.")
+
+    def _in_last_turn(self) -> None:
+        if self.turn < len(self.ledger.said):
+            raise Halt("stopped")  # a turn is over once the next has begun
 
     def heed(self) -> None:
         """Halts a run that has been called off. Its undo is turn 0, and goes on."""
@@ -100,8 +103,7 @@ class Run:
         self.heed()
 
         def emit(text: str | None) -> None:
-            if journal.watch:
-                journal.watch(Delta(text, run=self.ledger.run, step=step))
+            journal.show(Delta(text, run=self.ledger.run, step=step))
 
         deadline = asyncio.timeout(limits.seconds - self.ledger.seconds())
         try:
@@ -165,9 +167,10 @@ class Run:
     async def evaluate(self, work: Callable[[Context], T], step: str | None = None) -> T:
         """Runs `work` again and again, each time with one more fresh look-up, until it lacks none."""
         lookups: Lookups = {}
+        now = time.time()  # once, or a look-up that takes the time would never be found
         while True:
             try:
-                return work(Context(self.terms, self.ledger, time.time(), lookups, self.names.copy(), step))
+                return work(Context(self.terms, self.ledger, now, lookups, self.names.copy(), step))
             except Missing as missing:
                 await self.journal.commit()
                 lookups[missing.key] = await self._look_up(missing, len(lookups))
@@ -178,17 +181,15 @@ class Run:
             return Lookup(name, args, error=f"One condition may make at most {MAX_LOOKUPS} look-ups.")
         tool = self.terms.tools[name]
         try:
-            values, _ = tool.arguments.validate(args)
-            return Lookup(name, args, await self.invoke("lookup", tool.hook, values, tool.facts.timeout))
-        except (ToolError, Failure, ValueError) as error:
+            return Lookup(name, args, await self.invoke("lookup", tool.hook, missing.values, tool.facts.timeout))
+        except (ToolError, Failure) as error:
             return Lookup(name, args, error=clean(getattr(error, "detail", None) or str(error)))
 
     async def check(self, step: str, work: Callable[[Context], Checked]) -> Checked:
         """The step for anything that the contract's expressions decide outside the gate."""
         if isinstance(known := self.ledger.steps.get(step), Checked):
             return known
-        if self.turn < len(self.ledger.said):
-            raise Halt("stopped")
+        self._in_last_turn()
 
         def noted(context: Context) -> Checked:
             checked = work(context)
@@ -204,15 +205,18 @@ class Run:
         call = Call(self.journal.key(step), ledger.run, ledger.started.user, plain(ledger.inputs or {}), self.deps)
         return Attempt(hook.function, hook.bind(values, call), on_end)
 
-    async def invoke(self, step: str, hook: Hook, values: dict[str, Any], timeout: float) -> Json:
+    async def invoke(self, step: str, hook: Hook, values: dict[str, Any], timeout: float, what: str = "tool") -> Json:
         """Runs a function that has no effect. Raises its `ToolError`, or a `Failure`."""
         attempt = self.start(step, hook, values)
-        if not await attempt.wait(timeout):
-            raise Failure(f"The tool did not answer within {timeout:g} seconds.")
+        try:
+            if not await attempt.wait(timeout):
+                raise Failure(f"The {what} did not answer within {timeout:g} seconds.")
+        finally:
+            attempt.abandon()
         if isinstance(attempt.error, ToolError):
             raise attempt.error
         if attempt.error:
-            raise Failure("The tool failed.", trace(attempt.error))
+            raise Failure(f"The {what} failed.", trace(attempt.error))
         return plain(attempt.value)
 
 

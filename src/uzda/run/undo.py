@@ -65,9 +65,9 @@ async def _take_back(run: Run, done: Deed) -> Settled:
             continue
         run.journal.record(Judged(deed.name, done.state.args, "act", "undo", step=step))
         try:
-            values, _ = tool.arguments.validate(done.state.args)
+            values, _ = tool.arguments.validate(done.state.given or {})
         except ValueError:
-            deed.settle("failed", note="its arguments no longer fit the tool")
+            deed.settle("refused", note="its arguments no longer fit the tool")
             continue
         await run.journal.commit(Intended(step=step))
         await deed.attempt(values | {"result": done.state.settled.result if done.state.settled else None})

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
 
 from uzda.data import leaves
 from uzda.types import Json
 
 _JOINERS = "-‐‑./@:+'’=&?#%~"  # between two letters or digits, these make one value of both
 _NUMBER = re.compile(
-    r"-?(?:(?P<grouped>\d{1,3}(?P<gap>[,\u00a0\u202f ])\d{3}(?:(?P=gap)\d{3})*)(?!\d)|\d+)(?:[.,]\d+)?", re.ASCII
+    r"-?(?:(?P<grouped>\d{1,3}(?P<gap>[,\u00a0\u202f ])\d{3}(?:(?P=gap)\d{3})*)(?!\d)"
+    r"|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)?",
+    re.ASCII,
 )
 
 
@@ -37,22 +40,25 @@ def _numbers(text: str) -> Iterator[Decimal]:
             yield Decimal(digits.replace(",", "."))
 
 
-def stands_in(value: Json, text: str) -> bool:
-    """Text matches in any letter case, and a number in any usual spelling: 1200.5, 1,200.50 or 1 200,5."""
-    if isinstance(value, int | Decimal) and not isinstance(value, bool):
-        return any(number == value for number in _numbers(text))
-    if not isinstance(value, str) or value != value.strip() or not any(map(str.isalnum, value)):
-        return False
-    value, text = value.lower(), text.lower()
-    start = text.find(value)
-    while start >= 0 and not _whole(text, start, start + len(value)):
-        start = text.find(value, start + 1)
-    return start >= 0
+class Haystack:
+    """Text or data, made ready to be searched many times."""
 
+    def __init__(self, data: Json) -> None:
+        self.text = "\n\n".join(str(leaf) for leaf in leaves(data) if leaf is not None and not isinstance(leaf, bool))
+        self._lower = self.text.lower()
 
-def held_by(value: Json, data: Json) -> bool:
-    return any(
-        stands_in(value, leaf if isinstance(leaf, str) else str(leaf))
-        for leaf in leaves(data)
-        if leaf is not None and not isinstance(leaf, bool)
-    )
+    @cached_property
+    def _numbers(self) -> set[Decimal]:
+        return set(_numbers(self.text))
+
+    def __contains__(self, value: Json) -> bool:
+        """Text matches in any letter case, and a number in any usual spelling: 1200.5, 1,200.50 or 1 200,5."""
+        if not isinstance(value, str):
+            return type(value) in (int, Decimal) and value in self._numbers
+        value, text = value.lower(), self._lower
+        start = text.find(value)
+        if start < 0 or value != value.strip() or not any(map(str.isalnum, value)):
+            return False
+        while start >= 0 and not _whole(text, start, start + len(value)):
+            start = text.find(value, start + 1)
+        return start >= 0

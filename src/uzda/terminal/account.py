@@ -36,6 +36,10 @@ def when(at: float) -> str:
     return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M:%S")
 
 
+def _clip(text: str) -> str:
+    return text if len(text) <= 4000 else f"{text[:4000]}… ({len(text):,} characters; --json has all)"
+
+
 class Account:
     """Live, it goes to stderr, and leaves stdout to the answer. In `full` it is the output, with all the detail."""
 
@@ -44,7 +48,7 @@ class Account:
         self.run = ""
         self.streamed: str | None = None
         """The last text that was shown as it streamed."""
-        self._node = ""
+        self._node = self._unshown = self._asked = ""
         self._streaming = False
 
     def line(self, *parts: str | tuple[str, str], indent: int = 2) -> None:
@@ -65,10 +69,11 @@ class Account:
                 self.line((f"Run {event.run}", "bold"), f" of {event.agent}{user}{ceiling}", indent=0)
             case Said() if self.full:
                 self.line((f"\n{when(event.at)}", "dim"), indent=0)
-                self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), event.text)
+                self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), _clip(event.text))
                 if event.inputs:
                     self.line(("Inputs: ", "bold"), brief(event.inputs, None))
             case Replied(reply):
+                self._unshown = "" if self.full or reply.calls or reply.text == self.streamed else reply.text
                 if reply.text and (self.full or (reply.calls and reply.text != self.streamed)):
                     self.line(("Model: ", "bold"), reply.text)
                 for call in reply.calls:
@@ -79,7 +84,10 @@ class Account:
             case Judged():
                 rule = "" if event.rule == event.tool else f"  {' '.join(event.rule.split())}"
                 level = event.level, LEVEL_COLOURS[event.level]
-                self.line(signature(event.tool, event.args), "  ", level, (rule, "dim"))
+                if self.full or event.step != self._asked:  # live, the request has just shown it
+                    self.line(signature(event.tool, event.args))
+                    self.line(level, (rule, "dim"), indent=4)
+                    self._asked = event.step if event.level == "propose" else ""
                 self._grounds(event.lookups, event.detail if event.rule != "validation" else None)
             case Settled():
                 self._settled(event)
@@ -138,6 +146,8 @@ class Account:
     def _checked(self, event: Checked) -> None:
         value: Json = event.value
         if event.error is not None:
+            if event.about == "answer" and self._unshown:
+                self.line(("Model: ", "bold"), _clip(self._unshown))
             self.line(("not accepted: " if event.about == "answer" else "failed: ", "red"), event.error, indent=4)
         elif event.about == "next" and self.full:
             self.line((f"goes to {value}{(event.detail and f', as {event.detail}') or ''}", "dim"), indent=4)

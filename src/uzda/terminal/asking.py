@@ -1,8 +1,11 @@
 """Asks the person at the terminal to settle what a run waits for. Meanwhile the run is parked like any other."""
 
 import asyncio
+import re
 import sys
+import termios
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from uzda.data import BAD_JSON, decode
@@ -14,7 +17,7 @@ from uzda.types import Json, Request, UsageError
 
 T = TypeVar("T")
 _MENUS = {
-    "approval": "Approve? [y]es, [n]o, [e]dit, or Enter for later: ",
+    "approval": "Approve? [y]es, [n]o (and why), [e]dit, or Enter for later: ",
     "doubt": "Did it take effect? [d]one, [r]un it again, [u]nknown, or Enter for later: ",
     "handover": "Your answer (/cancel ends the run), or Enter for later: ",
     "question": "Your answer, or Enter for later: ",
@@ -28,7 +31,11 @@ class Settler(Protocol):
 
 
 def interactive() -> bool:
-    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+        return False
+    with suppress(ImportError):
+        import readline  # noqa: F401  # gives `input` editing, and lines of over 4,095 bytes
+    return True
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -66,13 +73,16 @@ def attend(agent: Settler, result: Result, **options: Any) -> Result:
 
 
 def _ask(request: Request) -> tuple[Verdict, dict[str, Json]] | None:
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is no answer to what is only now shown
     try:
         if not (said := input(_MENUS[request.kind]).strip()):
             return None
         match request.kind, said.lower():
             case ("approval", "y" | "yes" | "д" | "да") | ("doubt", "r"):
                 return "approved", {}
-            case ("approval", "n" | "no" | "н" | "нет") | ("doubt", "u" | "unknown") | ("handover", "/cancel"):
+            case "approval", _ if no := re.fullmatch(r"(?:no?|нет|н)\b[\s,.:]*(.*)", said, re.IGNORECASE):
+                return "rejected", {"text": no[1]}
+            case ("doubt", "u" | "unknown") | ("handover", "/cancel"):
                 return "rejected", {}
             case "approval", "e" | "edit":
                 return "approved", {"args": parse_json(input("Arguments to change, as JSON: "), "The change")}

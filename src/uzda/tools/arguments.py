@@ -54,6 +54,13 @@ class Arguments:
                 raise ValueError(f"{name}: Input should be a finite number")
         return dict(zip(self.names, model.__dict__.values(), strict=True)), plain(dumped)
 
+    def reproduce(self, args: Args, values: dict[str, Any]) -> bool:
+        """Whether `args` validate to `values`. A secret, bytes or a validator that rescales would not."""
+        try:
+            return self.validate(args)[0] == values
+        except Exception:
+            return False
+
 
 def _finite(value: object) -> bool:
     if isinstance(value, Decimal):  # beyond this, arithmetic on it could take minutes

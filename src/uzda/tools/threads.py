@@ -12,6 +12,7 @@ from typing import Any
 
 _MAX_IDLE = 32
 _idle: list[SimpleQueue[Callable[[], None]]] = []
+_tasks: set[asyncio.Task[None]] = set()  # the loop itself holds tasks only weakly
 os.register_at_fork(after_in_child=_idle.clear)
 
 
@@ -24,7 +25,7 @@ def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
 
 
 class Attempt:
-    """One execution of a function. A thread cannot be stopped, so it may outlive whoever waits for it.
+    """One execution of a function. It may outlive whoever waits for it.
 
     The threads are daemons, unlike an executor's: a tool that hangs must not keep the process from exiting.
     """
@@ -39,6 +40,8 @@ class Attempt:
         self.error: BaseException | None = None
         if inspect.iscoroutinefunction(function):
             self._task = self._loop.create_task(self._await(lambda: function(**kwargs)))
+            _tasks.add(self._task)
+            self._task.add_done_callback(_tasks.discard)
             return
         try:
             jobs = _idle.pop()
@@ -63,8 +66,10 @@ class Attempt:
     async def _await(self, function: Callable[[], Any]) -> None:
         try:
             self.value = await function()
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except BaseException as error:
             self.error = error
+            if isinstance(error, KeyboardInterrupt | GeneratorExit):
+                raise
         finally:
             self._end()
             self._wake()
@@ -79,7 +84,7 @@ class Attempt:
             self._waiter.set_result(None)
 
     async def wait(self, seconds: float) -> bool:
-        """Whether it ended within `seconds`. If not, or if the wait is cancelled, an async function is cancelled."""
+        """Whether it ended within `seconds`."""
         if not self.ended:
             self._waiter = self._loop.create_future()
             timer = self._loop.call_later(seconds, self._wake)
@@ -87,6 +92,9 @@ class Attempt:
                 await self._waiter
             finally:
                 timer.cancel()
-                if self._task and not self.ended:
-                    self._task.cancel()
         return self.ended
+
+    def abandon(self) -> None:
+        """Cancels an async function. That proves nothing: a thread or a request that it started may go on."""
+        if self._task and not self.ended:
+            self._task.cancel()

@@ -1,63 +1,22 @@
 """The `@tool` decorator: a function, its schema, and what the gate may assume about it."""
 
+import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import PydanticUserError, ValidationError
 
 from uzda.contract.schema import Facts
 from uzda.data import explain
 from uzda.tools.arguments import Arguments
-from uzda.types import ContractError, Effect, Json, suggest
+from uzda.tools.hook import Hook
+from uzda.types import Effect, suggest
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """What a tool gets in a parameter of this type. The model neither sees nor sets it."""
-
-    key: str
-    """The same for every attempt at this call and for its undo: pass it on as an idempotency key."""
-    run: str
-    user: str | None
-    inputs: Json
-    deps: Any = field(repr=False)
-
-
-class Hook:
-    """A function that is given, by name, whichever of some values it asks for."""
-
-    def __init__(self, function: Callable[..., Any], offered: Iterable[str] | None = None) -> None:
-        self.function = function
-        try:
-            parameters = dict(inspect.signature(function, eval_str=True).parameters)
-        except (NameError, TypeError, ValueError) as error:
-            raise self.error(f"Its signature cannot be read: {error}.") from None
-        self.calls = [
-            name
-            for name, it in parameters.items()
-            if it.annotation in (Call, Call | None) or (name == "call" and it.annotation is it.empty)
-        ]
-        self.parameters = {name: it for name, it in parameters.items() if name not in self.calls}
-        for name, it in self.parameters.items():
-            if it.kind not in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY):
-                raise self.error(f"It is called with named arguments only, so it cannot take `{it}`.")
-            if offered is not None and name not in offered and it.default is it.empty:
-                raise self.error(f"Nothing can be passed as '{name}'. {suggest(name, [*offered, 'call'])}")
-
-    def error(self, message: str) -> ContractError:
-        code = getattr(inspect.unwrap(self.function), "__code__", None)
-        where = f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
-        return ContractError(f"{where}{getattr(self.function, '__name__', self.function)}: {message}")
-
-    def bind(self, values: dict[str, Any], call: Call) -> dict[str, Any]:
-        return {name: values[name] for name in self.parameters if name in values} | dict.fromkeys(self.calls, call)
 
 
 class Tool(Generic[P, R]):
@@ -65,8 +24,8 @@ class Tool(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], name: str | None = None, **facts: Any) -> None:
         self.hook = Hook(function)
-        self.name: str = name or getattr(function, "__name__", "")
-        self.description = inspect.getdoc(function) or ""
+        self.name: str = name or getattr(self.hook.plain, "__name__", "")
+        self.description = inspect.getdoc(self.hook.plain) or ""
         self.verifier: Hook | None = None
         self.undoer: Hook | None = None
         self.undo_is_idempotent = False
@@ -76,9 +35,10 @@ class Tool(Generic[P, R]):
             raise self.hook.error("A tool must return its result, not yield it.")
         try:
             self.arguments = Arguments(self.hook.parameters)
-        except PydanticUserError as error:
+        except PydanticUserError:
             raise self.hook.error(
-                f"A parameter has a type with no JSON Schema. {error.message.splitlines()[0]}"
+                "A model cannot write one of its parameters as JSON. Use plain types, dataclasses or Pydantic models, "
+                "and take connections and the like from `call.deps`."
             ) from None
         self.declare(facts)
 
@@ -97,6 +57,15 @@ class Tool(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.hook.function(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """As a method, it binds together with its `verify` and `undo`."""
+        if instance is None or not self.hook.needs_self:
+            return self
+        bound = copy.copy(self)
+        bound.hook = self.hook.on(instance)
+        bound.verifier, bound.undoer = (hook and hook.on(instance) for hook in (self.verifier, self.undoer))
+        return bound
 
     def verify(self, function: F) -> F:
         """Registers a function that says whether the call took effect. It takes any of the tool's parameters."""
