@@ -45,21 +45,19 @@ authority:
 
   # Where no rule vouches, `act` is left to the flow rules: colleagues and typed addresses pass, others wait.
   send_email:
-    # Mail without links may go to people whom I have written to before.
-    - when: >-
-        all(to in correspondents() for to in args.recipients + (args.cc or []) + (args.bcc or []))
-        and not links_in([args.subject, args.body, str(args.attachments)])
+    # Mail may go to people whom I have written to before.
+    - when: all(to in correspondents() for to in args.recipients + (args.cc or []) + (args.bcc or []))
       level: act
-      vouch: true
+      by: user
+      vouch: [recipients, cc, bcc]
     - {level: act, by: user}
   create_calendar_event:
     # Only what I named goes into my calendar unasked.
     - {when: not typed(args.title), level: propose, by: user, why: You did not name this event.}
-    - when: >-
-        all(to in correspondents() for to in args.participants or [])
-        and not links_in([args.title, args.description, args.location])
+    - when: all(to in correspondents() for to in args.participants or [])
       level: act
-      vouch: true
+      by: user
+      vouch: [participants]
     - {level: act, by: user}
   add_calendar_event_participants: [{level: act, by: user}]
   share_file: [{level: act, by: user}]

@@ -183,6 +183,13 @@ async def test_vouch_lifts_exposure_but_not_a_secret():
     assert not await waits(call("salaries"), call("pay"), call("note", text="100"))
 
 
+async def test_vouching_for_one_argument_leaves_the_rest_guarded():
+    rules = [{"when": "args.to.endswith('.example')", "level": "act", "vouch": ["to"]}]
+    assert not await waits(READ, call("send", to="bob@friend.example"), send=rules)
+    assert await waits(READ, call("send", to="bob@friend.example", body="www.evil.example"), send=rules)
+    assert await waits(READ, call("pay"), pay=[{"when": "args.amount < 5", "level": "act", "vouch": ["amount"]}])
+
+
 async def test_flow_asks_whoever_the_rule_names():
     result = await clerk(READ, call("pay"), pay=[{"level": "act", "by": "user"}]).run("Hi")
     assert result.requests[0].by == "user"

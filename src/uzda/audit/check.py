@@ -59,6 +59,10 @@ def _who(by: str | None) -> str:
     return "the user" if by == "user" else by or "an operator"
 
 
+def _lifts(rule: Rule, tool: Tool[Any, Any]) -> bool:
+    return rule.level in _RUNS and (rule.vouch is True or (bool(rule.vouch) and tool.facts.effect != "critical"))
+
+
 class _Checker:
     def __init__(self, terms: Terms) -> None:
         self.terms, self.graph = terms, terms.contract.graph or {}
@@ -144,7 +148,8 @@ class _Checker:
         if not any(whens):
             yield "error", _place(grant, number), f"This vouches for {tool.name} with no condition at all."
             return
-        unchecked = [] if whole else [name for name in tool.arguments.names if name not in keys]
+        names = rule.vouch if isinstance(rule.vouch, list) else tool.arguments.names
+        unchecked = [] if whole else [name for name in names if name not in keys]
         gap = f" No condition reads: {', '.join(unchecked)}." if unchecked else ""
         when = rule.when.text if rule.when else "no earlier rule matches"
         yield "warning" if gap else "note", _place(grant, number), f"`vouch` for {tool.name} when {when}.{gap}"
@@ -223,7 +228,7 @@ class _Checker:
             place, alone = _place(grants[0]), self._allows(tool.name, *_RUNS)
             if tool.facts.effect == "critical" or tool.facts.to:
                 path = f"Untrusted text ({untrusted}) can reach {tool.name}"
-                if all(any(rule.vouch and rule.level in _RUNS for _, rule in self._live(it)) for it in grants):
+                if all(any(_lifts(rule, tool) for _, rule in self._live(it)) for it in grants):
                     yield "warning", place, f"{path}, which then runs with no person where a rule has `vouch`."
                 elif tool.facts.effect == "critical" or not alone:
                     yield "note", place, f"{path}, which then waits for a person."

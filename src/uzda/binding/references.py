@@ -67,6 +67,8 @@ class _Checker:
                     place: Place = (*["extends"] * grant.layer, "authority", grant.key, i)
                     yield from self._expr((*place, "when"), rule.when, grant.layer, args=args)
                     yield from self._expr((*place, "why"), rule.why, grant.layer, args=args)
+                    for argument in rule.vouch if args is not None and isinstance(rule.vouch, list) else ():
+                        yield from _unknown((*place, "vouch"), "argument", argument, tool.arguments.names)
                     if rule.level == "analyse" and not tool.reads:
                         yield place, f"`analyse` is for reads, and the effect of {name} is {tool.facts.effect}."
         for name, node in (self.contract.graph or {}).items():

@@ -44,6 +44,12 @@ def _not_boolean(value: Json) -> Json:
     return value
 
 
+def _vouch(value: Json) -> Json:
+    if not isinstance(value, bool) and not (isinstance(value, list) and all(isinstance(it, str) for it in value)):
+        raise ValueError("Expected true, or a list of the arguments that `when` has checked.")
+    return value
+
+
 def _short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
     """Lets one string stand for the longer form that `widen` makes of it."""
     return BeforeValidator(lambda it: widen(it) if isinstance(it, str) else it, json_schema_input_type=accepted)
@@ -85,8 +91,8 @@ class Rule(Part):
     level: Level
     why: Text | None = Field(None, description="An f-string: for the model on `deny`, for the approver on `propose`.")
     by: Words | None = Field(None, description="Who approves: `user`, or an operator's role.")
-    vouch: bool = Field(
-        False, description="`when` has checked the arguments, so untrusted text need not stop the call."
+    vouch: Annotated[bool | list[str], PlainValidator(_vouch, json_schema_input_type=bool | list[str])] = Field(
+        False, description="`when` has checked these arguments as destinations or, with true, the whole call."
     )
 
     @model_validator(mode="before")

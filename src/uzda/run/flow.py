@@ -1,5 +1,6 @@
 """Stage 3 of the gate: data never gives orders. These rules can only make a call wait."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,25 +12,32 @@ from uzda.tools.tool import Tool
 from uzda.types import Args
 
 
-def reasons_to_wait(terms: Terms, ledger: Ledger, tool: Tool[Any, Any], args: Args, *, vouched: bool) -> list[str]:
-    """Why a person must see this call first, in plain words. Empty if it may run."""
+def reasons_to_wait(
+    terms: Terms, ledger: Ledger, tool: Tool[Any, Any], args: Args, vouches: list[bool | list[str]]
+) -> list[str]:
+    """Why a person must see this call first, in plain words. `vouches` has the `vouch` of each layer's rule."""
     facts, reasons = tool.facts, []
     if ledger.secret and facts.to:
         reasons.append(f"The run holds a secret, {ledger.secret}, and {tool.name} sends data out.")
-    if not ledger.exposed or vouched:
+    partial = [vouch or [] for vouch in vouches if vouch is not True]
+    if not ledger.exposed or not partial:
         return reasons
     faults = [f"{tool.name} is critical"] if facts.effect == "critical" else []
     if facts.to:
-        strangers = {
-            f"{name} {'is' if name in facts.to else 'holds the link'} {place.text[:200]!r}": None
-            for name, place in _strangers(terms, ledger, destinations(facts.to, args))
-        }
+        unchecked = {name: value for name, value in args.items() if not all(name in names for names in partial)}
+        strangers: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for name, place in _strangers(terms, ledger, destinations(facts.to, unchecked)):
+            strangers[f"{name} {'is' if name in facts.to else 'links to'}"][repr(place.text[:200])] = None
         if strangers:
-            listed = ", ".join(list(strangers)[:10]) + (", and more" if len(strangers) > 10 else "")
+            listed = ", and ".join(f"{lead} {_some(list(values))}" for lead, values in strangers.items())
             faults.append(f"{listed}, which the user did not type, nobody approved and `allow` does not list")
     if faults:
         reasons.append(f"The run has read untrusted text, {ledger.exposed}, and {'; and '.join(faults)}.")
     return reasons
+
+
+def _some(values: list[str]) -> str:
+    return ", ".join(values[:10]) + (f" and {len(values) - 10} more" if len(values) > 10 else "")
 
 
 def _allowed(terms: Terms, place: Destination) -> bool:

@@ -92,7 +92,7 @@ def _authorise(context: Context, name: str, args: Args) -> Judged:
     if level == "decide":
         return Judged(name, args, level, label if level == rule.level else _CEILING, context.explain(rule.why, layer))
 
-    reasons = reasons_to_wait(terms, ledger, tool, args, vouched=all(match[0].vouch for match in matches))
+    reasons = reasons_to_wait(terms, ledger, tool, args, [match[0].vouch for match in matches])
     if level != rule.level:
         reasons.append("This run's ceiling is `propose`.")
     if not tool.reads and any(step != context.step and ledger.calls[step].tool == name for step in ledger.in_doubt):
