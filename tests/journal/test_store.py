@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Shop, agent
+from support import Shop, agent, told
 
 from uzda import ModelError, StoreError, UsageError, tool
 from uzda.testing import call
@@ -128,3 +128,24 @@ async def test_an_interruption_while_a_claim_is_being_refused_leaves_the_journal
         await asyncio.wait([work := asyncio.create_task(clerk.run("Hi", watch=seen.append))])
     result = await clerk.resume(seen[0].run)
     assert result.output == "Ok" and [event.seq for event in result.events] == list(range(1, len(result.events) + 1))
+
+
+async def test_parallel_reads_that_finished_are_not_made_again(store):
+    made = []
+
+    @tool(effect="read")
+    async def fetch(name: str):
+        made.append(name)
+        if made == ["slow"]:
+            await asyncio.Event().wait()
+        return name
+
+    clerk, seen = agent([call("fetch", name=it) for it in ("slow", "a", "b")], "Ok", tools=[fetch]), asyncio.Queue()
+    work = asyncio.create_task(clerk.run("Hi", watch=seen.put_nowait))
+    for _ in range(2):
+        while (event := await asyncio.wait_for(seen.get(), 10)).kind != "settled":
+            pass
+    work.cancel()
+    await asyncio.wait([work])
+    await clerk.resume(event.run)
+    assert (made, told(clerk)) == (["slow", "a", "b", "slow"], ["slow", "a", "b"])

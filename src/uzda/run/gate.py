@@ -28,6 +28,7 @@ async def call(run: Run, step: str, name: str, args: Args, among: Collection[str
         while not state.settled:
             if await deed.cleared():
                 await _try(run, deed, args if state.given is None else state.given, among)
+    await run.journal.commit()
     return state.settled
 
 
@@ -61,9 +62,10 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
             run.request(step, "approval", missing[0], repeat + judged.why, name, judged.args)
             return None
         # 6: intent
-        await journal.collect()
-        proceed()
         tool = run.terms.tools[name]
+        if not tool.reads:
+            await journal.collect()  # a cancellation that has been acknowledged must stop it
+        proceed()
         await journal.commit(Intended(step=step) if claims or not tool.reads else None, claims)
     except Exhausted as refusal:
         return await deed.refuse(str(refusal))

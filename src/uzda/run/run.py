@@ -99,7 +99,6 @@ class Run:
         model = self.model()
         if await model.prepare():
             journal.record(Resumed())
-        await journal.collect()
         self.heed()
 
         def emit(text: str | None) -> None:
