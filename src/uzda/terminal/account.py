@@ -48,7 +48,7 @@ class Account:
         self.run = ""
         self.streamed: str | None = None
         """The last text that was shown as it streamed."""
-        self._node = self._unshown = self._asked = ""
+        self._node = self._unshown = self._asked = self._saying = ""
         self._streaming = False
 
     def line(self, *parts: str | tuple[str, str], indent: int = 2) -> None:
@@ -115,7 +115,9 @@ class Account:
         """A graph's steps are named turn/visit.node/…"""
         visit = "/".join(step.split("/")[:2])
         if "." in visit and visit != self._node:
-            self._node = visit
+            if self._saying:
+                self.line(("Agent: ", "bold"), self._saying)
+            self._node, self._saying = visit, ""
             self.line((f"[{visit.partition('.')[2]}]", "dim"))
 
     def _stream(self, text: str | None) -> None:
@@ -154,8 +156,7 @@ class Account:
         elif event.about == "python":
             self.line(("worked out: ", "dim"), brief(value), indent=4)
         elif event.about == "say" and not self.full:
-            write(value, to=sys.stdout if sys.stdout.isatty() else None)
-            self.streamed = value
+            self._saying = value  # shown at the next node; the last node's words are the answer
         elif event.about == "say":
             self.line(("Agent: ", "bold"), value)
         self._grounds(event.lookups, None if event.about == "next" and event.error is None else event.detail)
