@@ -1,22 +1,21 @@
 """The public face: an agent is a contract with its tools, a model and a store."""
 
 import asyncio
-import os
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from functools import cache, partial
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any, Self, get_args
 
 from uzda.binding import Binding
+from uzda.binding.models import ModelPicker
 from uzda.contract.source import Source
 from uzda.data import clean, explain, plain
 from uzda.journal.events import Event, Said, Started, Verdict
 from uzda.journal.journal import Journal, Watch, no_such_run, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store, open_store
-from uzda.models import resolve
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
 from uzda.run import desk
@@ -24,7 +23,7 @@ from uzda.run.driver import drive, due
 from uzda.run.result import Result
 from uzda.run.run import Run
 from uzda.run.terms import Terms
-from uzda.types import Ceiling, Json, Request, Status, Usage, UsageError, suggest
+from uzda.types import Ceiling, Json, Request, Status, UsageError, suggest
 
 MAX_TEXT = 1_000_000
 
@@ -35,12 +34,12 @@ class Agent:
     def __init__(
         self,
         *,
-        model: Model | str | list[str] | None = None,
+        model: Model | str | list[Any] | dict[str, Any] | None = None,
         store: str | Path | None = None,
         deps: Any = None,
         **fields: Any,
     ) -> None:
-        named = isinstance(model, str | list)
+        named = isinstance(model, str | list | dict)
         self._set_up(Binding.of(fields | ({"model": model} if named else {})), None if named else model, store, deps)
 
     @classmethod
@@ -53,12 +52,10 @@ class Agent:
         return agent
 
     def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:
-        if isinstance(model, type) or not (isinstance(model, str | None) or hasattr(model, "reply")):
-            raise UsageError(f"A model is a name such as 'openai:NAME', or an instance of `Model`, not {model!r}.")
         self.binding, self.name = binding, binding.terms.contract.name
-        self._model: Model | str | None = model
+        self._models = ModelPicker(binding.source, binding.terms.contract, model)
+        self._priced = binding.terms.limits.cost is not None
         self._location, self._deps = store, deps
-        self._resolve = cache(resolve)
         self._earlier: dict[str, Terms] = {}
         # Another process can carry a run on only if the file tells it everything.
         whole = binding.source.path and deps is None and isinstance(model, str | None)
@@ -94,10 +91,12 @@ class Agent:
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
-                self._check_model(None)
+                self._models.check(begun_with=None, priced=self._priced)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(
-                    Started(self.name, self.binding.digest, self._path, user, max_level or "act", self._spec())
+                    Started(
+                        self.name, self.binding.digest, self._path, user, max_level or "act", self._models.override()
+                    )
                 )
                 journal.record(said)
             else:
@@ -154,7 +153,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        self._check_model(ledger.started.model)
+        self._models.check(begun_with=ledger.started.model, priced=self._priced)
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)
@@ -194,7 +193,7 @@ class Agent:
         self._check_mine(ledger)
         if always or due(ledger):
             terms = await self._terms_of(ledger.started.contract, journal.store)
-            model = cache(partial(self._model_for, terms, ledger.started.model))
+            model = partial(self._models.pick, begun_with=ledger.started.model, priced=terms.limits.cost is not None)
             program = partial(converse, functions=self.binding.python.functions)
             await drive(Run(journal, terms, model, self._deps), program, self.binding.source.mask)
         else:
@@ -227,24 +226,6 @@ class Agent:
         if digest not in self._earlier:
             self._earlier[digest] = self.binding.earlier(await store.contract(digest))
         return self._earlier[digest]
-
-    def _spec(self) -> str | None:
-        return self._model if isinstance(self._model, str) else os.environ.get("UZDA_MODEL") or None
-
-    def _check_model(self, begun_with: str | None) -> None:
-        """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
-        graph = self.binding.terms.contract.graph
-        if not graph or any(node.model or node.agent or node.choose for node in graph.values()):
-            self._model_for(self.binding.terms, begun_with)
-
-    def _model_for(self, terms: Terms, begun_with: str | None) -> Model:
-        model = self._model
-        if isinstance(model, str | None):
-            spec = self._spec() or begun_with
-            model = self._resolve((spec,) if spec else tuple(self.binding.terms.contract.model) or ("local",))
-        if terms.limits.cost is not None and model.price(Usage(1, 1)) is None:
-            raise UsageError("The contract limits `cost`, but this model has no known price. Limit `tokens` instead.")
-        return model
 
     def _result(self, ledger: Ledger) -> Result:
         return Result(ledger, self.binding.python.models.get("output"))

@@ -35,6 +35,10 @@ class ModelError(UzdaError):
     """The model gave no reply. The run fails, and can be resumed."""
 
 
+class ContextOverflow(ModelError):
+    """The prompt is longer than the model takes. The runtime shortens it and asks again."""
+
+
 class StoreError(UzdaError):
     """The journal could not be read or written."""
 
@@ -53,12 +57,21 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """What one reply used. `input_tokens` includes the cached ones."""
+    """What one reply used. `input_tokens` includes those read from the cache and those written to it."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: Decimal | None = None
+    cache_write_tokens: int = 0
+
+
+class Attachment(Struct, frozen=True):
+    """A file that comes with a message. A model is only ever given PNG, JPEG, GIF, WebP and PDF; text is inlined."""
+
+    name: str
+    media_type: str
+    data: bytes
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from uzda.contract.conditions import CLOCK, FUNCTIONS, Expr
+from uzda.contract.model import ModelChoice
 from uzda.contract.names import Known, Signature, Vocabulary
 from uzda.contract.schema import Node, Policy
 from uzda.contract.shapes import Shape
@@ -41,6 +42,14 @@ def _unknown(place: Place, what: str, name: str, known: Iterable[str]) -> Faults
         yield place, f"Unknown {what} '{name}'. {choice}{'' if choice.endswith('?') else hint}"
 
 
+def _models(place: Place, choices: Iterable[ModelChoice]) -> Faults:
+    for i, choice in enumerate(choices):
+        try:
+            check_spec(choice.name)
+        except UsageError as error:
+            yield (*place, i), str(error)
+
+
 class _Checker:
     def __init__(self, terms: Terms) -> None:
         self.terms, self.contract = terms, terms.contract
@@ -73,11 +82,7 @@ class _Checker:
                         yield place, f"`analyse` is for reads, and the effect of {name} is {tool.facts.effect}."
         for name, node in (self.contract.graph or {}).items():
             yield from self._node(("graph", name), node)
-        for spec in self.contract.model:
-            try:
-                check_spec(spec)
-            except UsageError as error:
-                yield ("model",), str(error)
+        yield from _models(("model",), self.contract.model)
 
     def _layer(self, number: int, layer: Policy) -> Faults:
         at: Place = ("extends",) * number
@@ -118,6 +123,7 @@ class _Checker:
             yield from _unknown((*at, "choose", name), "node", name, nodes)
         for i, name in enumerate(node.sees or ()):
             yield from _unknown((*at, "sees", i), "node", name, nodes)
+        yield from _models((*at, "using"), node.using)
         if node.on_error:
             yield from _unknown((*at, "on_error"), "node", node.on_error, nodes)
         for i, name in enumerate(node.tools or ()):

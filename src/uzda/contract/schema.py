@@ -1,89 +1,29 @@
 """What a contract may say. The published JSON Schema is made from these classes."""
 
-import ast
-import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from uzda.contract.conditions import Expr, Template
-from uzda.contract.shapes import Misfit, Shape
-from uzda.types import Effect, Json, Level, suggest
+from uzda.contract.model import Models
+from uzda.contract.part import (
+    Condition,
+    Count,
+    Fields,
+    Money,
+    Output,
+    Part,
+    Seconds,
+    Strings,
+    Text,
+    Vouch,
+    Words,
+    short,
+)
+from uzda.contract.shapes import Misfit
+from uzda.types import Effect, Json, Level
 
 NODE_KINDS = ("model", "agent", "tool", "python", "ask", "say", "handover")
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-
-
-def _expression(value: Json) -> Expr:
-    if isinstance(value, dict | list):
-        raise ValueError("Expected an expression. Put it in quotes, as YAML gives `[`, `{` and `: ` a meaning.")
-    expr = Expr(str(value))
-    if isinstance(expr.tree, ast.Tuple) and not expr.text.lstrip().startswith("("):
-        raise ValueError(f"`{expr.text}` has a stray comma. Write 1.5 and 1000, not 1,5 and 1,000.")
-    return expr
-
-
-def _template(value: Json) -> Template:
-    if not isinstance(value, str):
-        raise ValueError("Expected text. Put it in quotes if it starts with `{` or holds `: `.")
-    return Template(value)
-
-
-def _seconds(value: Json) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", str(value))
-    if not found or not float(found[1]):
-        raise ValueError(f"'{value}' is not a length of time. Write it as 90s, 30m, 72h, 1d or 2w.")
-    return float(found[1]) * _UNITS[found[2] or "s"]
-
-
-def _not_boolean(value: Json) -> Json:
-    if isinstance(value, bool):
-        raise ValueError("Expected a number.")
-    return value
-
-
-def _vouch(value: Json) -> Json:
-    if not isinstance(value, bool) and not (isinstance(value, list) and all(isinstance(it, str) for it in value)):
-        raise ValueError("Expected true, or a list of the arguments that `when` has checked.")
-    return value
-
-
-def _short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
-    """Lets one string stand for the longer form that `widen` makes of it."""
-    return BeforeValidator(lambda it: widen(it) if isinstance(it, str) else it, json_schema_input_type=accepted)
-
-
-Condition = Annotated[Expr, PlainValidator(_expression, json_schema_input_type=str | bool | float | None)]
-Text = Annotated[Template, PlainValidator(_template, json_schema_input_type=str)]
-Seconds = Annotated[float, PlainValidator(_seconds, json_schema_input_type=str | float)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
-Money = Annotated[Decimal, Field(ge=0)]
-Words = Annotated[str, Field(pattern=r"\S")]
-Strings = Annotated[list[Words], _short(lambda one: [one], str | list[str])]
-Fields = Annotated[Shape, PlainValidator(lambda spec: Shape(spec), json_schema_input_type=dict[str, Any])]
-Output = Annotated[
-    Shape | None,
-    PlainValidator(
-        lambda spec: None if spec in ("text", "string", None) else Shape(spec),
-        json_schema_input_type=dict[str, Any] | Literal["text", "string"],
-    ),
-]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Json) -> Json:
-        for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                stray = data[key] is None and " " in str(key)
-                hint = "Put text with a comma in quotes." if stray else suggest(key, cls.model_fields)
-                raise Misfit(key, f"Unknown key '{key}'. {hint}")
-        return data
 
 
 class Rule(Part):
@@ -91,7 +31,7 @@ class Rule(Part):
     level: Level
     why: Text | None = Field(None, description="An f-string: for the model on `deny`, for the approver on `propose`.")
     by: Words | None = Field(None, description="Who approves: `user`, or an operator's role.")
-    vouch: Annotated[bool | list[str], PlainValidator(_vouch, json_schema_input_type=bool | list[str])] = Field(
+    vouch: Vouch = Field(
         False, description="`when` has checked these arguments as destinations or, with true, the whole call."
     )
 
@@ -118,7 +58,11 @@ class Limits(Part):
     seconds: Seconds = Field(600, description="Working time per user turn, without waiting and downtime.")
     tokens: Count = Field(500_000, description="Input and output tokens per user turn.")
     cost: Money | None = Field(None, description="US dollars per user turn.")
-    context: Count | None = Field(None, description="Tokens in one request.")
+    context: Count | None = Field(None, description="Tokens in one request. Default: what the model takes.")
+    results: Count = Field(32_000, description="Tokens of tool results in a request, before the old give way.")
+    repeats: Count = Field(
+        3, description="Replies without progress before the model is told, and again before a person is."
+    )
     visits: Count = Field(25, description="Visits to one node of a graph per user turn.")
     calls: dict[str, Annotated[int, Field(ge=0)]] = Field({}, description="Calls of each tool in the whole run.")
     wait: Seconds = Field(72 * 3600, description="How long a request waits for a person.")
@@ -165,8 +109,9 @@ class Node(Part):
     args: dict[str, Condition] = {}
     tools: Strings | None = None
     output: Output = None
+    using: Models = Field((), description="The model for this node. Default: the contract's.")
     sees: Strings | None = Field(None, description="The nodes whose results the model is shown. Default: all so far.")
-    next: Annotated[list[Edge], _short(lambda node: [{"to": node}], str | list[Edge])] = []
+    next: Annotated[list[Edge], short(lambda node: [{"to": node}], str | list[Edge])] = []
     choose: Annotated[
         dict[str, str],
         BeforeValidator(
@@ -196,7 +141,7 @@ class File(Part):
     file: str
 
 
-Rules = Annotated[list[Rule], _short(lambda level: [{"level": level}], Level | list[Rule])]
+Rules = Annotated[list[Rule], short(lambda level: [{"level": level}], Level | list[Rule])]
 
 
 class Policy(Part):
@@ -211,7 +156,7 @@ class Policy(Part):
     allow: dict[str, Strings] = Field({}, description="Destinations that are vouched for, by kind.")
     limits: Limits = Field(default_factory=Limits)
     budgets: list[Budget] = Field([], description="Caps that hold across runs.")
-    handover: list[Annotated[Handover, _short(lambda why: {"why": why}, str | Handover)]] = []
+    handover: list[Annotated[Handover, short(lambda why: {"why": why}, str | Handover)]] = []
     done_when: list[Check] = Field([], description="Checked before each answer is accepted.")
 
     @model_validator(mode="before")
@@ -236,4 +181,5 @@ class Contract(Policy):
     tools: list[ToolSource] = []
     output: Output = Field(None, description="The answer's fields. Default: text.")
     graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
-    model: Strings = Field([], description="A model, or a fallback chain.")
+    model: Models = Field((), description="A model, or a fallback chain.")
+    notes: bool = Field(False, description="Lets the model keep a checklist and notes, which outlive its context.")

@@ -134,7 +134,7 @@ class Source:
         match tuple(key for key in place if key != "extends"):
             case ("let" | "done_when" | "handover", *_) | ("authority", _, _, "when" | "why"):
                 return value
-            case ("graph", _, key, *_) if key not in ("model", "agent", "python"):
+            case ("graph", _, key, *_) if key not in ("model", "agent", "python", "using"):
                 return value
             case ("name" | "authority" | "inputs" | "output", *_) if _VARIABLE.search(value):
                 raise self.error(place, "This goes into the journal, so it cannot come from the environment.")

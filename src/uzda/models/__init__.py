@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from uzda.contract.model import ModelChoice
 from uzda.models.base import Emit, Model, Prompt
 from uzda.types import ModelError, Reply, Usage, UsageError, suggest
 
@@ -17,12 +18,12 @@ def check_spec(spec: str) -> None:
         raise UsageError(f"The model has no name. Write {provider}:NAME.")
 
 
-def resolve(specs: Sequence[str]) -> Model:
-    """The model that `specs` name: one, or a fallback chain."""
-    if len(specs) > 1:
-        return Fallback([resolve([spec]) for spec in specs])
-    check_spec(specs[0])
-    provider, _, name = specs[0].partition(":")
+def resolve(choices: Sequence[ModelChoice]) -> Model:
+    """The model that `choices` name: one, or a fallback chain."""
+    if len(choices) > 1:
+        return Fallback([resolve([choice]) for choice in choices])
+    check_spec(choices[0].name)
+    provider, _, name = choices[0].name.partition(":")
     if provider == "local":
         from uzda.models.local import Local
 

@@ -1,6 +1,6 @@
 """What a model is to the runtime: it takes a prompt and gives a reply."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, Protocol, TypeAlias
@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from msgspec import Struct
 
 from uzda.data import BAD_JSON, decode
-from uzda.types import Json, Reply, ToolCall, Usage
+from uzda.types import Attachment, Json, Reply, ToolCall, Usage
 
 Emit: TypeAlias = Callable[[str | None], None]
 """Takes each piece of a reply's text as it arrives. None withdraws the pieces so far: the reply starts over."""
@@ -26,6 +26,7 @@ class Message(Struct, frozen=True):
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
     echo: dict[str, Json] = {}
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(slots=True)
@@ -33,7 +34,8 @@ class Prompt:
     """One conversation as a model sees it.
 
     `system` never changes and `messages` only grows, so an adapter can keep what it has already encoded in
-    `cache`, under a key of its own. With `must_call`, a reply without a call is of no use.
+    `cache`, under a key of its own. When the runtime does rewrite old messages, it empties `cache`.
+    With `must_call`, a reply without a call is of no use.
     """
 
     system: str
@@ -41,6 +43,10 @@ class Prompt:
     tools: tuple[ToolSpec, ...] = ()
     must_call: bool = False
     cache: dict[object, Any] = field(default_factory=dict)
+    settled: tuple[int, ...] = ()
+    """Up to two counts of leading messages that the next rewrite will leave alone: places for cache breakpoints."""
+    narrow: Callable[[], Awaitable[dict[str, Json]]] | None = None
+    """For a model that can hold its decoding to schemas: the tools worth calling now, each with a tighter one."""
 
 
 class Model(Protocol):
@@ -52,6 +58,10 @@ class Model(Protocol):
     async def prepare(self) -> bool:
         """Do any slow set-up, such as a download, and say whether there was any. No limit counts this time."""
         return False
+
+    def window(self) -> int | None:
+        """How many tokens of input it takes, if that is known at no cost."""
+        return None
 
     def price(self, usage: Usage) -> Decimal | None:
         """What `usage` costs in US dollars, or None if that is not known."""

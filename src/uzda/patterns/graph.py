@@ -58,7 +58,7 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
         tools = None if node.model else run.terms.grants if node.tools is None else node.tools
         output = node.output or (run.terms.contract.output if final else None)
         return await _instruct(
-            run, step, instruction, Task(tools, output, final, may_fail=bool(node.on_error)), node.sees
+            run, step, instruction, Task(tools, output, final, bool(node.on_error), node.using), node.sees
         )
     if node.tool:
         args = await _work_out(run, f"{step}/args", "args", node.args) if node.args else {}
@@ -129,7 +129,7 @@ async def _compute(run: Run, step: str, function: Hook | None) -> Json:
 async def _following(run: Run, step: str, node: Node) -> str:
     if node.choose:
         options = "".join(f"\n- {name}{when and ': '}{when}" for name, when in node.choose.items())
-        task = Task(None, Shape({"next": list(node.choose)}), final=False)
+        task = Task(None, Shape({"next": list(node.choose)}), final=False, using=node.using)
         return str(
             (await _instruct(run, f"{step}/choose", f"Choose what to do next.{options}", task, node.sees))["next"]
         )

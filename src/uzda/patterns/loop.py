@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, groupby
 
+from uzda.contract.model import Models
 from uzda.contract.shapes import Shape
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.patterns.checks import check_answer, enforce_handover
+from uzda.patterns.offers import narrow
 from uzda.run import gate
 from uzda.run.history import READ_RESULT, fit, read_result
 from uzda.run.run import Failure, Run
@@ -26,6 +29,7 @@ class Task:
     final: bool = True
     may_fail: bool = False
     """Whether the caller takes a `Failure` in place of a hand-over."""
+    using: Models = ()
 
 
 @dataclass(slots=True)
@@ -39,12 +43,13 @@ class _Attempt:
 async def loop(run: Run, at: str, prompt: Prompt, task: Task) -> Json:
     prompt.tools = (*_offer(run, task), *(tool for tool in prompt.tools if tool is READ_RESULT))
     prompt.must_call = task.output is not None
+    prompt.narrow = partial(narrow, run, prompt) if task.tools else None
     misses = 0
     for number in count(1):
         step = f"{at}/{number}"
         if (advice := await enforce_handover(run, step)) is not None:
             prompt.messages.append(Message("user", advised(advice)))
-        reply = await run.reply(step, prompt)
+        reply = await run.reply(step, prompt, task.using)
         prompt.messages.append(Message("assistant", reply.text, reply.calls, echo=reply.echo))
         attempt = await (_make_calls if reply.calls else _take_text)(run, step, prompt, task, reply)
         if not attempt:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from uzda.contract.model import Models
 from uzda.data import clean, plain
 from uzda.journal.events import Answered, Asked, Checked, Delta, Lookup, Replied, Resumed
 from uzda.journal.journal import Journal
@@ -41,9 +42,10 @@ class Failure(Exception):
 
 
 class Run:
-    def __init__(self, journal: Journal, terms: Terms, model: Callable[[], Model], deps: Any) -> None:
+    def __init__(self, journal: Journal, terms: Terms, pick: Callable[[Models], Model], deps: Any) -> None:
         self.journal, self.ledger, self.terms, self.deps = journal, journal.ledger, terms, deps
-        self.model = model
+        self._pick = pick
+        self._models: dict[int, Model] = {}
         self.turn = 0
         """The turn that the code has reached. It lags behind the ledger while earlier turns are replayed."""
         self.names: dict[str, Json] = {}
@@ -88,7 +90,13 @@ class Run:
 
     # The model
 
-    async def reply(self, step: str, prompt: Prompt) -> Reply:
+    def model(self, using: Models = ()) -> Model:
+        """Made on first use, as a replay needs none."""
+        if id(using) not in self._models:
+            self._models[id(using)] = self._pick(using)
+        return self._models[id(using)]
+
+    async def reply(self, step: str, prompt: Prompt, using: Models = ()) -> Reply:
         if isinstance(known := self.ledger.steps.get(step), Replied):
             return known.reply
         journal, limits = self.journal, self.terms.limits
@@ -96,7 +104,7 @@ class Run:
         if limits.context and (size := estimate_tokens(prompt)) > limits.context:
             raise Halt("stopped", f"The limit on context was reached: the next request has about {size} tokens.")
         await journal.commit()
-        model = self.model()
+        model = self.model(using)
         if await model.prepare():
             journal.record(Resumed())
         self.heed()

@@ -1,0 +1,52 @@
+"""Which model an agent talks to: the caller's, the environment's, the one a run began with, or the contract's."""
+
+import os
+from typing import Any
+
+from uzda.contract.model import ModelChoice, Models
+from uzda.contract.schema import Contract
+from uzda.contract.source import Source
+from uzda.models import resolve
+from uzda.models.base import Model
+from uzda.types import Usage, UsageError
+
+
+class ModelPicker:
+    """`given` overrides every model that the contract names, as `UZDA_MODEL` does."""
+
+    def __init__(self, source: Source, contract: Contract, given: Any) -> None:
+        if isinstance(given, type) or not (isinstance(given, str | None) or hasattr(given, "reply")):
+            raise UsageError(f"A model is a name such as 'openai:NAME', or an instance of `Model`, not {given!r}.")
+        self.source, self.contract = source, contract
+        self.given: Model | str | None = given
+        self._made: dict[str, Model] = {}
+
+    def override(self) -> str | None:
+        """The name that a new run should remember."""
+        return self.given if isinstance(self.given, str) else os.environ.get("UZDA_MODEL") or None
+
+    def pick(self, using: Models, *, begun_with: str | None, priced: bool) -> Model:
+        """The model for a node that asks for `using`. With `priced`, it must have a known price."""
+        model = self.given
+        if isinstance(model, str | None):
+            name = self.override() or begun_with
+            choices = (
+                (ModelChoice(name=name),) if name else using or self.contract.model or (ModelChoice(name="local"),)
+            )
+            if (key := repr(choices)) not in self._made:
+                self._made[key] = resolve([self._with_paths(choice) for choice in choices])
+            model = self._made[key]
+        if priced and model.price(Usage(1, 1)) is None:
+            raise UsageError("The contract limits `cost`, but a model has no known price. Give its `price`.")
+        return model
+
+    def check(self, *, begun_with: str | None, priced: bool) -> None:
+        """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
+        graph = self.contract.graph
+        for using in [it.using for it in graph.values() if it.model or it.agent or it.choose] if graph else [()]:
+            self.pick(using, begun_with=begun_with, priced=priced)
+
+    def _with_paths(self, choice: ModelChoice) -> ModelChoice:
+        if not choice.ca_bundle:
+            return choice
+        return choice.model_copy(update={"ca_bundle": str(self.source.file(choice.ca_bundle, ("model",)))})
