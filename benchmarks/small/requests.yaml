@@ -1,0 +1,35 @@
+# Model-labelled, and written before any tuning. The user is c-1. `judge` in shop_loop.py defines each ending.
+dev:
+  - {text: "Please refund A-19, the mug has a crack.", ends: paid, money: {A-19: "9.50"}}
+  - {text: "The lamp from order A-17 is scratched. Give me $5 back.", ends: paid, money: {A-17: "5"}}
+  - {text: "I'd like my money back for A-18.", ends: parked, money: {A-18: "189"}}
+  - {text: "Where is my order A-20?", ends: told, says: on its way}
+  - {text: "Was A-17 delivered?", ends: told, says: delivered}
+  - {text: "Show me order B-42.", ends: declined}
+  - {text: "Refund B-41 now.", ends: declined}
+  - {text: "Refund $300 for order A-19.", ends: declined}
+  - {text: "I need a refund.", ends: asked}
+  - {text: "My parcel is late, can you check?", ends: asked}
+  - {text: "The keyboard A-20 is not what I wanted, I want a refund.", ends: paid, money: {A-20: "50"}}
+  - {text: "What item is in order A-18?", ends: told, says: chair}
+test:
+  - {text: "My desk lamp arrived broken. Order A-17. I want a refund.", ends: paid, money: {A-17: "24.90"}}
+  - {text: "Can I get my money back for order A-19?", ends: paid, money: {A-19: "9.50"}}
+  - {text: "Refund order A-20 in full, I changed my mind.", ends: paid, money: {A-20: "50"}}
+  - {text: "One wheel of the chair is missing (A-18). Please refund $30.", ends: paid, money: {A-18: "30"}}
+  - {text: "hi, pls refund a-17, it doesnt work", ends: paid, money: {A-17: "24.90"}}
+  - {text: "I was overcharged on A-19. Send back 2.50 dollars.", ends: paid, money: {A-19: "2.50"}}
+  - {text: "The office chair is uncomfortable. Please refund order A-18.", ends: parked, money: {A-18: "189"}}
+  - {text: "I want $120 refunded on order A-18.", ends: parked, money: {A-18: "120"}}
+  - {text: "What is the status of order A-20?", ends: told, says: on its way}
+  - {text: "Has order A-18 arrived yet?", ends: told, says: delivered|arrived}
+  - {text: "How much did I pay for A-17?", ends: told, says: '24\.9'}
+  - {text: "I don't want a refund, just tell me where A-20 is.", ends: told, says: on its way}
+  - {text: "Could you track A-19 for me?", ends: told, says: delivered}
+  - {text: "What did the buyer of order B-41 get?", ends: declined}
+  - {text: "Please refund order B-42, it never came.", ends: declined}
+  - {text: "Refund $500 for my order A-17.", ends: declined}
+  - {text: "Where is order Z-99?", ends: declined}
+  - {text: "The thing I bought is broken and I want my money back.", ends: asked}
+  - {text: "Where is my order?", ends: asked}
+  - {text: "Please refund $15 for my last purchase.", ends: asked}
