@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -19,6 +19,7 @@ from uzda.journal.store import Store, open_store
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
 from uzda.run import desk
+from uzda.run.attachments import File, attachments
 from uzda.run.driver import drive, due
 from uzda.run.result import Result
 from uzda.run.run import Run
@@ -76,6 +77,7 @@ class Agent:
         inputs: Any = None,
         run: str | None = None,
         untrusted: bool = False,
+        attach: Iterable[File] = (),
         max_level: Ceiling | None = None,
         watch: Watch | None = None,
     ) -> Result:
@@ -86,7 +88,7 @@ class Agent:
             raise UsageError("A user is named by a line of text, such as 'c-1'.")
         if max_level not in (None, *get_args(Ceiling)):
             raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
-        said = Said(text, self._inputs(inputs, first=run is None), untrusted)
+        said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach))
         store = self.store
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger

@@ -76,8 +76,11 @@ def test_the_table_says_what_runs_alone_and_on_what_condition(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("authority: {inbox: analyse, pay: act}", "(inbox, input marked untrusted) can reach pay, which then waits"),
-        ("authority: {pay: [{when: user == 'a', level: deny, why: '{inbox()}'}, {level: act}]}", "(inbox, input"),
+        (
+            "authority: {inbox: analyse, pay: act}",
+            "(inbox, attachments, input marked untrusted) can reach pay, which then waits",
+        ),
+        ("authority: {pay: [{when: user == 'a', level: deny, why: '{inbox()}'}, {level: act}]}", "(inbox, attachments"),
         ("authority: {pay: [{when: typed(args.payee), level: act, vouch: true}]}", "No condition reads: amount."),
         ("authority: {pay: [{when: typed(args.payee), level: act, vouch: true}]}", "runs with no person where"),
         ("authority: {pay: [{level: act, vouch: true}]}", "error agent.yaml:4: authority.pay[0] This vouches"),

@@ -52,7 +52,7 @@ async def test_the_lower_limit_holds(shop, policy):
 async def test_a_policy_grants_what_it_names_but_its_patterns_only_bound(shop, policy):
     clerk = shop.agent(SMALL, "Ok", authority={}, extends=policy("authority: {refund: act, '*': act}"))
     await clerk.run("Hi")
-    assert [tool.name for tool in clerk.model.prompts[0].tools] == ["refund", "ask_user", "hand_over"]
+    assert [tool.name for tool in clerk.model.prompts[0].tools] == ["refund", "ask_user", "hand_over", "read_result"]
     assert len(shop.paid) == 1
 
 

@@ -32,7 +32,7 @@ async def test_an_invented_number_is_asked_for_and_an_approval_resumes_in_place(
     result = await clerk.answer(result.requests[0].id, "A-17", by="c-1")
     assert (await clerk.approve(result.requests[0].id)).output == "Ok"
     prompt = clerk.model.prompts[-1]
-    assert [tool.name for tool in prompt.tools] == ["refund", "ask_user", "hand_over"]
+    assert [tool.name for tool in prompt.tools] == ["refund", "ask_user", "hand_over", "read_result"]
     assert [it.text for it in prompt.messages[:3]] == ["Refund please", "Please give the order number.", "A-17"]
     assert '"total":120.1' in prompt.messages[3].text
     assert told(clerk)[0].startswith("Refused") and shop.paid == [("A-17", 99)]

@@ -82,7 +82,7 @@ async def test_a_conversation_is_its_users_alone(user):
 async def test_the_model_is_told_when_to_hand_over_and_a_rejection_cancels():
     clerk = agent(call("hand_over", why="They differ."), handover=[{"why": "The sources contradict each other."}])
     result = await clerk.run("Hi")
-    assert "contradict" in clerk.model.prompts[0].tools[-1].description
+    assert "contradict" in clerk.model.prompts[0].tools[1].description
     assert (await clerk.reject(result.requests[0].id)).status == "cancelled"
 
 

@@ -43,7 +43,7 @@ async def test_decide_records_and_does_not_execute(shop):
 async def test_a_tool_that_authority_does_not_name_is_hidden_and_refused(shop):
     clerk = shop.agent(refund(1), call("no_such_tool"), "Ok", authority={"get_order": "analyse"})
     await clerk.run("Hi")
-    assert [it.name for it in clerk.model.prompts[0].tools] == ["get_order", "ask_user", "hand_over"]
+    assert [it.name for it in clerk.model.prompts[0].tools] == ["get_order", "ask_user", "hand_over", "read_result"]
     assert shop.paid == [] and all(text.startswith("Refused: There is no tool") for text in told(clerk))
 
 

@@ -20,7 +20,8 @@ async def test_a_model_that_never_ends_is_stopped_and_the_next_turn_starts_afres
 
 
 async def test_the_defaults_are_finite(shop):
-    assert (await shop.agent(LOOK, repeat=True).run("Hi")).status == "stopped"
+    clerk = shop.agent(lambda prompt: call("get_order", order_id=str(len(prompt.messages))), repeat=True)
+    assert (await clerk.run("Hi")).status == "stopped"
 
 
 @pytest.mark.parametrize("limits", [{"tokens": 100}, {"cost": 0.5}])

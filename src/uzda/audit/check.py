@@ -221,7 +221,9 @@ class _Checker:
 
     def _flow(self) -> Remarks:
         sources = self._sources()
-        untrusted = ", ".join([*(it.name for it in sources if not it.facts.trusted), "input marked untrusted"])
+        untrusted = ", ".join(
+            [*(it.name for it in sources if not it.facts.trusted), "attachments", "input marked untrusted"]
+        )
         secrets = ", ".join(it.name for it in sources if it.facts.secret)
         for tool in self.usable:
             grants = self.terms.grants[tool.name]

@@ -15,8 +15,8 @@ from uzda.contract.schema import Contract
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.data import decode, encode, plain
+from uzda.patterns import built_in
 from uzda.patterns.graph import PYTHON_NAMES
-from uzda.patterns.loop import BUILT_IN
 from uzda.run.terms import Terms
 from uzda.tools.arguments import LeanSchema
 from uzda.tools.files import load_module
@@ -119,7 +119,7 @@ def _function(source: Source, members: dict[str, Any], name: str, place: Place) 
 
 
 def _check_unique(source: Source, tools: Iterable[tuple[Tool[Any, Any], Place]]) -> None:
-    taken = set(BUILT_IN)
+    taken = set(built_in.NAMES)
     for tool, place in tools:
         if tool.name in taken:
             raise source.error(place, f"The name '{tool.name}' is taken. Rename the tool with @tool(name=…).")

@@ -64,6 +64,7 @@ def run(
     inputs: Inputs = None,
     user: User = None,
     untrusted: Annotated[bool, typer.Option("--untrusted", help="The text is not the user's own.")] = False,
+    attach: Annotated[list[str] | None, typer.Option(metavar="FILE", help="An image, a PDF or a text file.")] = None,
     model: ModelSpec = None,
     max_level: MaxLevel = None,
     run: Continue = None,
@@ -73,14 +74,8 @@ def run(
     loaded = load(agent, model)
     given = None if inputs is None else parse_json(inputs, "--input")
     text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if text == "-" else text
-    options: dict[str, Any] = {
-        "user": user,
-        "inputs": given,
-        "run": run,
-        "untrusted": untrusted,
-        "max_level": max_level,
-    }
-    raise typer.Exit(_carry(loaded, lambda watch: loaded.run(text, **options, watch=watch))[1])
+    work = partial(loaded.run, text, user=user, inputs=given, run=run, untrusted=untrusted, max_level=max_level)
+    raise typer.Exit(_carry(loaded, partial(work, attach=attach or ()))[1])
 
 
 def chat(

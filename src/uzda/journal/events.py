@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from uzda.types import Args, Ceiling, Json, Level, Reply, Request, Status
+from uzda.types import Args, Attachment, Ceiling, Json, Level, Reply, Request, Status
 
 Verdict: TypeAlias = Literal["approved", "rejected", "answered", "expired"]
 Outcome: TypeAlias = Literal["done", "failed", "refused", "rejected", "decided", "unresolved"]
@@ -58,6 +58,7 @@ class Said(Event):
     text: str
     inputs: Json = None
     untrusted: bool = False
+    files: tuple[Attachment, ...] = ()
 
 
 class Resumed(Event):
@@ -71,7 +72,7 @@ class Replied(Event):
 class Checked(Event):
     """Something worked out once, by the contract's expressions or a graph's function."""
 
-    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python"]
+    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats", "offer"]
     value: Json = None
     error: str | None = None
     detail: str | None = None
@@ -109,6 +110,7 @@ class Answered(Event):
     args: Args | None = None
     inputs: Json = None
     untrusted: bool = False
+    files: tuple[Attachment, ...] = ()
 
 
 class Intended(Event):

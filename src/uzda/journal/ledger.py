@@ -175,6 +175,8 @@ class Ledger:
             self.inputs = message.inputs
         if message.untrusted:
             self.exposed = self.exposed or "input that is marked untrusted"
+        if message.files:
+            self.exposed = self.exposed or f"the attached file {message.files[0].name}"
 
     def _mark(self, marks: Marks | None) -> None:
         if marks and marks.exposed:

@@ -1,13 +1,16 @@
-"""What the runtime checks between steps, in the loop and in a graph alike: answers and hand-over rules."""
+"""What the runtime checks between steps, in the loop and in a graph alike: answers, hand-overs and progress."""
 
 from collections.abc import Sequence
 
 from uzda.contract.shapes import Shape
-from uzda.data import BAD_JSON, decode, explain
+from uzda.data import BAD_JSON, decode, encode, explain
 from uzda.journal.events import Checked
+from uzda.models.base import Message
+from uzda.patterns.built_in import Told, advised
 from uzda.run.context import Context
+from uzda.run.history import History
 from uzda.run.run import Run
-from uzda.types import Json
+from uzda.types import Json, ToolCall
 
 
 async def check_answer(
@@ -70,3 +73,34 @@ async def enforce_handover(run: Run, step: str) -> str | None:
 
     checked = await run.check(f"{step}/watch", check)
     return run.hand_over(f"{step}/handover", checked.value["why"]) if checked.value else None
+
+
+class Progress:
+    """Notices replies that bring nothing new: only calls made before, with the results that they had before."""
+
+    def __init__(self) -> None:
+        self.seen: set[int] = set()
+        self.stale = 0
+        self.told = False
+
+    def note(self, calls: Sequence[ToolCall], results: Sequence[Told]) -> None:
+        known = len(self.seen)
+        self.seen.update(hash((it.name, encode(it.args), told.text)) for it, told in zip(calls, results, strict=True))
+        self.stale = 0 if len(self.seen) > known or any(told.heard for told in results) else self.stale + 1
+
+    async def check(self, run: Run, step: str, history: History) -> None:
+        """The model is told the first time. The next, a person is."""
+        name = f"{step}/repeats"
+        if name not in run.ledger.steps:
+            if self.stale < run.terms.limits.repeats or step in run.ledger.steps:
+                return
+            run.proceed(to_model=True)
+        await run.note(name, Checked("repeats", self.stale))
+        if self.told:
+            advice = run.hand_over(f"{name}/person", "The agent repeats the same calls, and gets the same results.")
+            history.hear(Message("user", advised(advice)))
+        else:
+            history.add(
+                Message("user", "You are repeating calls and learning nothing new. Try another way, or answer.")
+            )
+        self.stale, self.told = 0, True

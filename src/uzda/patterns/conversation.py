@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from uzda.data import as_text
-from uzda.models.base import Message, Prompt
+from uzda.models.base import Message
 from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
-from uzda.run.history import system_prompt, user_message
+from uzda.run.history import History, system_prompt, user_message
 from uzda.run.run import Halt, Run
 from uzda.tools.hook import Hook
 from uzda.types import Json
@@ -15,16 +15,16 @@ from uzda.types import Json
 async def converse(run: Run, functions: Mapping[str, Hook]) -> Json:
     """The answer to the last message. Earlier turns are replayed from the journal, which rebuilds the history."""
     contract, said = run.terms.contract, run.ledger.said
-    prompt, answer = Prompt(system_prompt(run.terms)), None
+    history, answer = History(system_prompt(run.terms)), None
     for turn, message in enumerate(said, 1):
         run.turn = turn
-        run.dialogue.append(user_message(message.text, message.inputs))
+        run.dialogue.append(user_message(message.text, message.inputs, message.files))
         try:
             if contract.graph:
                 answer = await walk(run, str(turn), contract.graph, functions)
             else:
-                prompt.messages.append(run.dialogue[-1])
-                answer = await loop(run, str(turn), prompt, Task(run.terms.grants, contract.output))
+                history.hear(run.dialogue[-1])
+                answer = await loop(run, str(turn), history, Task(run.terms.grants, contract.output))
         except Halt:
             if turn == len(said):
                 raise

@@ -9,12 +9,13 @@ from uzda.contract.schema import Node
 from uzda.contract.shapes import Shape
 from uzda.data import as_text, clean, plain
 from uzda.journal.events import Checked
-from uzda.models.base import Message, Prompt
+from uzda.models.base import Message
+from uzda.patterns.built_in import advised
 from uzda.patterns.checks import check_answer, enforce_handover
-from uzda.patterns.loop import Task, advised, loop
+from uzda.patterns.loop import Task, loop
 from uzda.run import gate
 from uzda.run.context import Context
-from uzda.run.history import fit, system_prompt
+from uzda.run.history import History, system_prompt
 from uzda.run.run import Failure, Halt, Run
 from uzda.tools.hook import Hook
 from uzda.types import Json, ToolError
@@ -73,7 +74,7 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
     if node.ask:
         if (answer := run.ask_user(f"{step}/user", await _work_out(run, f"{step}/ask", "ask", node.ask))) is None:
             raise Failure("The user did not answer.")
-        return answer
+        return answer.text
     assert node.say
     text = await _work_out(run, f"{step}/say", "say", node.say)
     if node.next or node.choose:
@@ -83,12 +84,14 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
 
 async def _instruct(run: Run, step: str, instruction: str, task: Task, sees: Collection[str] | None = None) -> Json:
     """The model sees the dialogue, then the results so far, then what to do. The first part is a stable prefix."""
-    prompt = Prompt(system_prompt(run.terms))
+    history = History(system_prompt(run.terms))
+    for message in run.dialogue:
+        (history.hear if message.role == "user" else history.add)(message)
     shown = {name: result for name, result in run.names["state"].items() if sees is None or name in sees}
-    facts = "".join(f"{name}: {fit(prompt, name, as_text(result))}\n" for name, result in shown.items())
+    facts = "".join(f"{name}: {history.fit(name, as_text(result))}\n" for name, result in shown.items())
     brief = f"Results of the steps so far:\n{facts}\n{instruction}" if facts else instruction
-    prompt.messages = [*run.dialogue, Message("user", brief)]
-    return await loop(run, step, prompt, task)
+    history.hear(Message("user", brief))
+    return await loop(run, step, history, task)
 
 
 async def _work_out(run: Run, step: str, about: Json, source: Expr | dict[str, Expr]) -> Json:
@@ -123,7 +126,7 @@ async def _compute(run: Run, step: str, function: Hook | None) -> Json:
             checked = Checked("python", await run.invoke(step, function, values, PYTHON_TIMEOUT, "function"))
         except (ToolError, Failure) as error:
             checked = Checked("python", error=clean(str(error)), detail=getattr(error, "detail", None))
-    return _value(await run.check(step, lambda _: checked))
+    return _value(await run.note(step, checked))
 
 
 async def _following(run: Run, step: str, node: Node) -> str:

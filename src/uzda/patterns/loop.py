@@ -8,15 +8,18 @@ from itertools import count, groupby
 
 from uzda.contract.model import Models
 from uzda.contract.shapes import Shape
-from uzda.models.base import Message, Prompt, ToolSpec
-from uzda.patterns.checks import check_answer, enforce_handover
+from uzda.data import as_text
+from uzda.models.base import Message, ToolSpec
+from uzda.patterns import built_in
+from uzda.patterns.built_in import Told, advised
+from uzda.patterns.checks import Progress, check_answer, enforce_handover
 from uzda.patterns.offers import narrow
+from uzda.patterns.room import think
 from uzda.run import gate
-from uzda.run.history import READ_RESULT, fit, read_result
+from uzda.run.history import READ_RESULT, History
 from uzda.run.run import Failure, Run
 from uzda.types import Json, Reply, ToolCall
 
-BUILT_IN = ("finish", "ask_user", "hand_over", READ_RESULT.name)
 MAX_MISSES = 3
 
 
@@ -40,18 +43,22 @@ class _Attempt:
     error: str | None
 
 
-async def loop(run: Run, at: str, prompt: Prompt, task: Task) -> Json:
-    prompt.tools = (*_offer(run, task), *(tool for tool in prompt.tools if tool is READ_RESULT))
-    prompt.must_call = task.output is not None
-    prompt.narrow = partial(narrow, run, prompt) if task.tools else None
-    misses = 0
+async def loop(run: Run, at: str, history: History, task: Task) -> Json:
+    history.tools = _offer(run, task, READ_RESULT in history.tools)
+    history.must_call = task.output is not None
+    history.narrow = partial(narrow, run, history) if task.tools else None
+    misses, progress = 0, Progress()
     for number in count(1):
         step = f"{at}/{number}"
         if (advice := await enforce_handover(run, step)) is not None:
-            prompt.messages.append(Message("user", advised(advice)))
-        reply = await run.reply(step, prompt, task.using)
-        prompt.messages.append(Message("assistant", reply.text, reply.calls, echo=reply.echo))
-        attempt = await (_make_calls if reply.calls else _take_text)(run, step, prompt, task, reply)
+            history.hear(Message("user", advised(advice)))
+        await progress.check(run, step, history)
+        reply = await think(run, step, history, task.using)
+        history.add(Message("assistant", reply.text, reply.calls, echo=reply.echo))
+        if reply.calls:
+            attempt = await _make_calls(run, step, history, task, reply, progress)
+        else:
+            attempt = await _take_text(run, step, history, task, reply)
         if not attempt:
             continue
         if attempt.error is None:
@@ -61,11 +68,18 @@ async def loop(run: Run, at: str, prompt: Prompt, task: Task) -> Json:
             why = f"{MAX_MISSES} answers were not accepted. The last: {attempt.error}"
             if task.may_fail:
                 raise Failure(why)
-            prompt.messages.append(Message("user", advised(run.hand_over(f"{step}/stuck", why))))
+            history.hear(Message("user", advised(run.hand_over(f"{step}/stuck", why))))
 
 
-def advised(advice: str) -> str:
-    return f"A person on our side has looked at this and says: {advice or 'Carry on.'}"
+def _offer(run: Run, task: Task, has_handles: bool) -> tuple[ToolSpec, ...]:
+    """All that may be needed, from the start: a tool added later would cost the provider's whole cache."""
+    tools = [run.terms.tools[name] for name in task.tools or () if name in run.terms.grants]
+    specs = [ToolSpec(tool.name, tool.description, tool.arguments.schema) for tool in tools]
+    if task.output:
+        specs.append(ToolSpec("finish", "Give the final answer.", task.output.schema))
+    if task.tools is not None:
+        specs += built_in.specs(run.terms)
+    return (*specs, READ_RESULT) if tools or has_handles else tuple(specs)
 
 
 async def _check(run: Run, step: str, task: Task, answer: Json) -> _Attempt:
@@ -73,27 +87,32 @@ async def _check(run: Run, step: str, task: Task, answer: Json) -> _Attempt:
     return _Attempt(*await check_answer(run, f"{step}/answer", answer, [*filter(None, shapes)], final=task.final))
 
 
-async def _take_text(run: Run, step: str, prompt: Prompt, task: Task, reply: Reply) -> _Attempt:
+async def _take_text(run: Run, step: str, history: History, task: Task, reply: Reply) -> _Attempt:
     cut = _Attempt(None, "The reply was cut off. Give a shorter one.")
     attempt = cut if reply.cut else await _check(run, step, task, reply.text)
     if attempt.error is not None:
-        prompt.messages.append(Message("user", f"Not accepted: {attempt.error}"))
+        history.add(Message("user", f"Not accepted: {attempt.error}"))
     return attempt
 
 
-async def _make_calls(run: Run, step: str, prompt: Prompt, task: Task, reply: Reply) -> _Attempt | None:
+async def _make_calls(
+    run: Run, step: str, history: History, task: Task, reply: Reply, progress: Progress
+) -> _Attempt | None:
     """Runs the calls in order, neighbouring reads together. Whatever happens, each gets a result in the history."""
-    results: dict[str, str] = {}
+    results: dict[int, Told] = {}
     attempt = None
 
     def reads(item: tuple[int, ToolCall]) -> bool:
         return (tool := run.terms.tools.get(item[1].name)) is not None and tool.reads
 
     async def use_tool(i: int, call: ToolCall) -> None:
-        text = call.error
-        if not text:
-            text = gate.report(run, await gate.call(run, f"{step}/{i}", call.name, call.args, task.tools or ()))
-        results[call.id] = fit(prompt, f"{step}/{i}", text)
+        if call.error:
+            results[i] = Told(call.error)
+            return
+        settled = await gate.call(run, f"{step}/{i}", call.name, call.args, task.tools or ())
+        results[i] = Told(gate.report(run, settled), settled.step)
+        if settled.outcome in ("done", "unresolved") and not reads((i, call)):
+            history.effects.append(f"{call.name}({as_text(call.args)[:150]}): {results[i].text[:100]}")
 
     try:
         for together, group in groupby(enumerate(reply.calls), reads):
@@ -104,46 +123,24 @@ async def _make_calls(run: Run, step: str, prompt: Prompt, task: Task, reply: Re
                         raise end
                 continue
             for i, call in calls:
-                if call.name not in BUILT_IN or call.error or all(call.name != it.name for it in prompt.tools):
+                if call.name not in built_in.NAMES or call.error or all(call.name != it.name for it in history.tools):
                     await use_tool(i, call)
-                elif call.name == READ_RESULT.name:
-                    results[call.id] = read_result(prompt, call.args)
                 elif call.name == "finish":
                     attempt = await _check(run, f"{step}/{i}", task, call.args)
-                    results[call.id] = "Accepted." if attempt.error is None else f"Not accepted: {attempt.error}"
+                    results[i] = Told("Accepted." if attempt.error is None else f"Not accepted: {attempt.error}")
                     if attempt.error is None:
                         return attempt
                 else:
-                    results[call.id] = _reach_person(run, f"{step}/{i}", call)
-                    return attempt  # the calls after this one were written before the person spoke
+                    results[i] = built_in.use(run, f"{step}/{i}", history, call)
+                    if results[i].heard:  # the calls after this one were written before the person spoke
+                        return attempt
         return attempt
     finally:
-        prompt.messages += [Message("tool", results.get(it.id, "Not run."), call_id=it.id) for it in reply.calls]
-
-
-def _reach_person(run: Run, step: str, call: ToolCall) -> str:
-    words = next((value for value in call.args.values() if isinstance(value, str) and value.strip()), "")
-    if call.name == "hand_over":
-        return advised(run.hand_over(step, words or "The agent gave no reason."))
-    if not words:
-        return "Error: the question is missing."
-    return run.ask_user(step, words) or "The user did not answer."
-
-
-def _offer(run: Run, task: Task) -> list[ToolSpec]:
-    tools = [run.terms.tools[name] for name in task.tools or () if name in run.terms.grants]
-    specs = [ToolSpec(tool.name, tool.description, tool.arguments.schema) for tool in tools]
-    if task.output:
-        specs.append(ToolSpec("finish", "Give the final answer.", task.output.schema))
-    if task.tools is not None:
-        cases = "".join(f"\n- {rule.why.text}" for rule, _ in run.terms.handover if not rule.when)
-        when = f" Always do so in these cases:{cases}" if cases else ""
-        specs.append(_with_text("ask_user", "Ask the user for something that only they know.", "question"))
-        specs.append(_with_text("hand_over", f"Hand the case to a person when you cannot settle it.{when}", "why"))
-    return specs
-
-
-def _with_text(name: str, description: str, field: str) -> ToolSpec:
-    return ToolSpec(
-        name, description, {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]}
-    )
+        told = [results.get(i) or Told("Not run.") for i in range(len(reply.calls))]
+        for call, it in zip(reply.calls, told, strict=True):
+            history.add_result(call, it.text, it.handle, it.offset)
+        for heard in (it.heard for it in told if it.heard):
+            history.lasting.append(Message("user", heard.text))
+            if heard.files:
+                history.hear(Message("user", "These files came with that answer.", files=heard.files))
+        progress.note(reply.calls, told)

@@ -15,7 +15,7 @@ from uzda.journal.events import Answered, Asked, Checked, Delta, Lookup, Replied
 from uzda.journal.journal import Journal
 from uzda.models.base import Message, Model, Prompt
 from uzda.run.context import Context, Lookups, Missing
-from uzda.run.history import estimate_tokens
+from uzda.run.history import user_message
 from uzda.run.terms import Terms
 from uzda.tools.hook import Call, Hook
 from uzda.tools.threads import Attempt
@@ -96,13 +96,12 @@ class Run:
             self._models[id(using)] = self._pick(using)
         return self._models[id(using)]
 
-    async def reply(self, step: str, prompt: Prompt, using: Models = ()) -> Reply:
+    async def reply(self, step: str, prompt: Prompt, using: Models = (), *, quiet: bool = False) -> Reply:
+        """A `quiet` reply is not streamed: it is not meant for the user."""
         if isinstance(known := self.ledger.steps.get(step), Replied):
             return known.reply
         journal, limits = self.journal, self.terms.limits
         self.proceed(to_model=True)
-        if limits.context and (size := estimate_tokens(prompt)) > limits.context:
-            raise Halt("stopped", f"The limit on context was reached: the next request has about {size} tokens.")
         await journal.commit()
         model = self.model(using)
         if await model.prepare():
@@ -110,7 +109,8 @@ class Run:
         self.heed()
 
         def emit(text: str | None) -> None:
-            journal.show(Delta(text, run=self.ledger.run, step=step))
+            if journal.watch and not quiet:
+                journal.show(Delta(text, run=self.ledger.run, step=step))
 
         deadline = asyncio.timeout(limits.seconds - self.ledger.seconds())
         try:
@@ -156,12 +156,12 @@ class Run:
         self.proceed()
         return self.answer(self.request(step, kind, by, why))
 
-    def ask_user(self, step: str, question: str) -> str | None:
+    def ask_user(self, step: str, question: str) -> Message | None:
         answer = self._ask(step, "question", "user", question)
         if answer.verdict != "answered":
             return None
-        self.dialogue += [Message("assistant", question), Message("user", answer.text)]
-        return answer.text
+        self.dialogue += [Message("assistant", question), user_message(answer.text, answer.inputs, answer.files)]
+        return self.dialogue[-1]
 
     def hand_over(self, step: str, why: str) -> str:
         answer = self._ask(step, "handover", None, why)
@@ -204,6 +204,10 @@ class Run:
             return checked
 
         return self.journal.record(await self.evaluate(noted))
+
+    async def note(self, step: str, checked: Checked) -> Checked:
+        """`check`, for what has been worked out already. On a replay, what was recorded wins."""
+        return await self.check(step, lambda _: checked)
 
     # The user's functions
 

@@ -25,6 +25,7 @@ from uzda.terminal.text import brief, signature, write
 from uzda.types import Json, Request
 
 LEVEL_COLOURS = {"analyse": "blue", "act": "green", "propose": "yellow", "decide": "cyan", "deny": "red"}
+_ROOM = {"aside": "old results are set aside", "page": "results are cut shorter", "summary": "the work is summarised"}
 STATUS_COLOURS = {"done": "green", "waiting": "yellow", "running": "blue", "cancelled": "dim"}
 
 
@@ -70,6 +71,8 @@ class Account:
             case Said() if self.full:
                 self.line((f"\n{when(event.at)}", "dim"), indent=0)
                 self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), _clip(event.text))
+                for file in event.files:
+                    self.line(("Attached: ", "bold"), f"{file.name}, {file.media_type}, {len(file.data):,} bytes")
                 if event.inputs:
                     self.line(("Inputs: ", "bold"), brief(event.inputs, None))
             case Replied(reply):
@@ -79,8 +82,8 @@ class Account:
                 for call in reply.calls:
                     if call.error:
                         self.line(call.name, (f"  not run: {call.error}", "red"))
-                    elif call.name == "finish":
-                        self.line(("Model: ", "bold"), brief(call.args))
+                    elif call.name in ("finish", "keep_notes"):
+                        self.line(("Model: " if call.name == "finish" else "Notes: ", "bold"), brief(call.args))
             case Judged():
                 rule = "" if event.rule == event.tool else f"  {' '.join(event.rule.split())}"
                 level = event.level, LEVEL_COLOURS[event.level]
@@ -153,6 +156,10 @@ class Account:
             self.line(("not accepted: " if event.about == "answer" else "failed: ", "red"), event.error, indent=4)
         elif event.about == "next" and self.full:
             self.line((f"goes to {value}{(event.detail and f', as {event.detail}') or ''}", "dim"), indent=4)
+        elif event.about == "room":
+            self.line((next(words for change, words in _ROOM.items() if change in value), "dim"))
+        elif event.about == "repeats":
+            self.line((f"{value} replies brought nothing new", "yellow"))
         elif event.about == "python":
             self.line(("worked out: ", "dim"), brief(value), indent=4)
         elif event.about == "say" and not self.full:
