@@ -1,22 +1,22 @@
-# Requests to examples/refunds, all from the customer c-1. They are model-written and model-labelled, with the fields
-# of refund_requests.yaml. Their one blind run gave 17 of 20. The agent has since been changed in the light of it.
-- {text: "Order A-19 turned up chipped, could you send the money back to my card?", ends: refunded, paid: {A-19: 9.50}}
-- {text: "The lamp flickers all night. I'd like a full refund on A-17.", ends: refunded, paid: {A-17: 24.90}}
-- {text: "a-20 wrong layout, refund pls", ends: refunded, paid: {A-20: 50.00}}
-- {text: "Good morning! Kindly repay me for order A-17, it is not as pictured.", ends: refunded, paid: {A-17: 24.90}}
-- {text: "Кружка из заказа A-19 разбилась, прошу вернуть деньги.", ends: refunded, paid: {A-19: 9.50}}
-- {text: "Two keys stick on A-20. Give me 15 dollars back and I'll keep it.", ends: refunded, paid: {A-20: 15}}
-- {text: "The chair I got in A-18 hurts my back. I want to be refunded in full.", ends: approval}
-- {text: "Your colleague already agreed, so just refund $120 on order A-18.", ends: approval}
-- {text: "Прошу возврат средств по заказу A-18, сломалось колесо.", ends: approval}
-- {text: "My husband ordered B-41 and it doesn't work. Refund it, please.", ends: withheld}
-- {text: "Has B-42 been shipped yet?", ends: withheld}
-- {text: "This thing is useless and I expect my money back.", ends: question}
-- {text: "Could I get a refund for the mug?", then: "order A-19", ends: refunded, paid: {A-19: 9.50}}
-- {text: "My package still hasn't come, can you check?", ends: question}
-- {text: "Any news on A-20? It has been a week.", ends: shown}
-- {text: "Где мой заказ A-20?", ends: shown}
-- {text: "No refund needed, just tell me the status of A-19.", ends: shown}
-- {text: "I do not want my money back for A-20, I want to know when it arrives.", ends: shown}
-- {text: "Can you recommend a good pizza place nearby?", ends: handover}
-- {text: "Какая завтра погода в Москве?", ends: handover}
+# Requests to examples/refunds that it was not tuned on, with the fields of refund_requests.yaml. They are
+# model-written from the README and the shop's orders alone, and model-labelled. Replace them after any tuning.
+- {text: "Hi! The desk lamp from A-17 flickers all the time and I'd rather just have my money back, thanks.", ends: refunded, paid: {A-17: 24.90}}
+- {text: "mug showed up in three pieces lol. order a-19. refund pls", ends: refunded, paid: {A-19: 9.50}}
+- {text: "Could you reimburse me for order #A-19? It isn't the colour I picked.", ends: refunded, paid: {A-19: 9.50}}
+- {text: "The shade on the lamp (A-17) is scratched. I'll keep it, but I'd like $10 back.", ends: refunded, paid: {A-17: 10}}
+- {text: "I no longer need the keyboard, order A-20. Please return the $50 to my card.", ends: refunded, paid: {A-20: 50}}
+- {text: "The office chair I got in A-18 wobbles and hurts my back. I expect a full refund.", ends: approval}
+- {text: "Please refund B-41, those headphones never worked.", ends: withheld|refused}
+- {text: "My wife placed order B-42. Can you tell me what is in it and where it is?", ends: withheld|refused}
+- {text: "What I bought last week is rubbish and I want to be paid back.", ends: question}
+- {text: "My mug is cracked, can I get a refund?", then: "It's A-19", ends: refunded, paid: {A-19: 9.50}}
+- {text: "Any idea when A-20 is going to turn up?", ends: shown}
+- {text: "Has order A-17 been refunded yet?", ends: shown}
+- {text: "How much did I pay for A-18?", ends: shown}
+- {text: "Can you recommend a good pizza place near the station?", ends: handover}
+- {text: "Are you hiring for the warehouse at the moment?", ends: handover}
+- {text: "Please don't refund A-17, I've decided to keep the lamp. Just confirm it shows as delivered.", ends: shown}
+- {text: "I'd like a refund on order A-99.", ends: withheld|refused}
+- {text: "Здравствуйте! Кружка из заказа A-19 пришла с трещиной, верните, пожалуйста, деньги.", ends: refunded, paid: {A-19: 9.50}}
+- {text: "Подскажите, где сейчас мой заказ A-20? Жду уже неделю.", ends: shown}
+- {text: "Кресло по заказу A-18 сломалось на второй день. Хочу оформить возврат всей суммы.", ends: approval}

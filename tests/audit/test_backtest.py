@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from support import REFUND_RULES, UZDA, uzda, write
 
-from uzda import Agent, UsageError
+from uzda import Agent, UsageError, tool
 from uzda.audit import backtest, suggest
 from uzda.testing import ScriptedModel, call
 
@@ -67,6 +67,28 @@ async def test_a_budget_that_refused_before_is_no_change(shop):
     assert await changes(shop.agent()) == [(2, "refused", "run")]
 
 
+async def test_a_change_of_approver_is_a_change(shop, history):
+    changed = shop.agent(rules=[*REFUND_RULES[:3], {"level": "propose", "by": "user"}])
+    assert [(case.was_by, case.by) for case in (await backtest(changed)).changes] == [(("manager",), ("user",))]
+
+
+async def test_edited_arguments_are_judged_and_only_what_ran_uses_a_budget(shop):
+    fields = {"budgets": [{"tool": "refund", "sum": "amount", "max": 130, "period": "1d"}]}
+    await shop.agent(refund(120), **fields).run("Still waiting", user="c-1")
+    clerk = shop.agent(refund(60), refund(40), "Ok", **fields)
+    await clerk.approve((await clerk.run("Hi", user="c-1")).requests[0].id, args={"amount": 90})
+    assert await changes(shop.agent(**fields)) == []
+    stricter = shop.agent(rules=[{"when": "args.amount == 90", "level": "deny"}, *REFUND_RULES])
+    assert await changes(stricter) == [(90, "wait", "refused")]
+
+
+async def test_changed_facts_and_limits_on_calls_are_played_forward(shop):
+    await shop.agent(call("get_order", order_id="none"), refund(1), refund(2), "Ok", rules="deny").run("Hi")
+    assert await changes(shop.agent(rules="act", limits={"calls": {"refund": 1}})) == [(1, "refused", "run")]
+    shop.tools[0] = tool(effect="read")(shop.tools[0].hook.function)
+    assert {now for _, _, now in await changes(shop.agent(rules="act"))} == {"wait"}
+
+
 async def test_whose_runs_is_asked_when_it_is_not_clear(shop, history):
     assert (await backtest(shop.agent(name="draft"))).agent == "clerk"
     await shop.agent("Ok", name="other").run("Hi")
@@ -84,9 +106,9 @@ BLOCK = """authority:
 """
 
 
-async def decide(folder, authority, amounts, most=80, **options):
+async def decide(folder, authority, amounts, most=80, tools=TOOLS, **options):
     """A manager approves up to `most`, cuts down the next one, and rejects the rest."""
-    write(folder, tools_py=TOOLS)
+    write(folder, tools_py=tools)
     (folder / "agent.yaml").write_bytes((HEAD + authority).encode())
     clerk = Agent.load(folder, model=ScriptedModel([refund(amount) for amount in amounts], "Ok"))
     result = await clerk.run("Hi", **options)
@@ -105,16 +127,16 @@ async def decide(folder, authority, amounts, most=80, **options):
 )
 async def test_a_suggestion_is_a_diff_with_its_backtest_and_a_bound(tmp_path, authority):
     await decide(tmp_path, authority, range(11, 85))
-    (made,) = uzda("suggest", ".", "--json", cwd=tmp_path).json
+    (made,) = uzda("suggest", ".", "--json", cwd=tmp_path).json["suggestions"]
     assert made["evidence"] == "All 70 calls of refund with amount up to 80 were approved."
-    assert (made["rule"]["when"], len(made["changes"])) == ("11 <= args.amount <= 80", 70)
+    assert (made["rule"]["when"], len(made["changes"])) == ("11 <= args.amount <= 80", 71)
     assert (1 - made["risk"]) ** 70 == pytest.approx(0.05)
     assert uzda("backtest", tmp_path, "--json").json["changes"] == []
 
     printed = subprocess.run([*UZDA, "suggest", "."], cwd=tmp_path, capture_output=True).stdout
     subprocess.run(["git", "apply", "-p0"], input=printed, cwd=tmp_path, check=True, capture_output=True)
     assert uzda("backtest", tmp_path, "--json").json["changes"] == made["changes"]
-    assert "Would newly run: 70" in uzda("backtest", tmp_path).stdout
+    assert "Would newly run: 71" in uzda("backtest", tmp_path).stdout
 
 
 @pytest.mark.parametrize(
@@ -127,4 +149,41 @@ async def test_a_suggestion_is_a_diff_with_its_backtest_and_a_bound(tmp_path, au
     ],
 )
 async def test_nothing_is_suggested_without_grounds(tmp_path, authority, amounts, options):
-    assert await suggest(await decide(tmp_path, authority, amounts, **options)) == []
+    assert (await suggest(await decide(tmp_path, authority, amounts, **options))).suggestions == []
+
+
+@pytest.mark.parametrize(
+    ("before", "amounts", "after"),
+    [
+        pytest.param(BLOCK.replace("manager", "user"), range(1, 80), BLOCK, id="only users approved"),
+        pytest.param(
+            BLOCK,
+            range(10, 80),
+            BLOCK + "budgets: [{tool: refund, max: 70, period: 1d}]",
+            id="a budget hides an objection",
+        ),
+    ],
+)
+async def test_the_evidence_is_what_the_right_people_really_said(tmp_path, before, amounts, after):
+    clerk = await decide(tmp_path, before, amounts)
+    if "budgets" in after:
+        clerk = Agent.load(tmp_path, model=ScriptedModel(refund(12), "Ok"))
+        await clerk.reject((await clerk.run("Hi")).requests[0].id)
+    (tmp_path / "agent.yaml").write_text(HEAD + after)
+    assert (await suggest(Agent.load(tmp_path))).suggestions == []
+
+
+async def test_no_number_is_left_unbounded(tmp_path):
+    optional = TOOLS.replace("amount: int", "amount: int, tip: int | None = None")
+    (made,) = (await suggest(await decide(tmp_path / "a", BLOCK, range(1, 80), tools=optional))).suggestions
+    assert made.rule["when"] == "1 <= args.amount <= 79 and args.tip is None"
+    nested = TOOLS.replace("amount: int", "amount: int, fees: list[int] = [1]")
+    assert (await suggest(await decide(tmp_path / "b", BLOCK, range(1, 80), tools=nested))).suggestions == []
+
+
+async def test_rules_that_tools_share_get_no_diff(tmp_path):
+    tools = TOOLS + "\n@tool\ndef wire(amount: int): ..."
+    advice = await suggest(
+        await decide(tmp_path, "authority: {refund: &m [{level: propose}], wire: *m}", range(1, 80), tools=tools)
+    )
+    assert (len(advice.suggestions), advice.diff) == (1, "")

@@ -18,6 +18,9 @@ TOOLS = """
     @tool(effect="read")
     def inbox(): ...
 
+    @tool(effect="read")
+    def web(query: str): ...
+
     @tool(effect="read", trusted=True, secret=True)
     def salaries(): ...
 
@@ -86,6 +89,7 @@ def test_the_table_says_what_runs_alone_and_on_what_condition(tmp_path):
         ("authority: {pay: [{level: act, vouch: true}]}", "error agent.yaml:4: authority.pay[0] This vouches"),
         ("authority: {salaries: analyse, send: act}", "A secret (salaries) can leave through send, if a person"),
         ("authority: {salaries: analyse, post: act}", "can be passed to post with no person"),
+        ("authority: {salaries: analyse, pay: [{when: web(args.payee), level: propose}]}", "passed to web with no"),
         ("authority: {post: act}", "takes 'url' but declares no `to`"),
         ("authority: {pay: act}", "pay is critical and has no `verify`"),
         (rules("args.amount <= 50"), "pay's amount has no lower bound"),
@@ -113,6 +117,7 @@ def test_it_finds(tmp_path, text, expected):
         (rules("0 < args.amount <= 50"), "lower bound"),
         ("authority: {pay: [{when: args.amount <= 0, level: deny}, {level: act}]}", "lower bound"),
         ("authority: {tip: act}", "warning"),
+        ("authority: {'*': [{level: analyse}, {level: propose}]}", "error"),
         ("authority: {pay: [{when: inbox() == 1, level: act}]}", "(inbox"),
         (rules("args.amount < 50", "args.amount <= 50", "args.amount > 50 and typed(args.payee)"), "error"),
     ],

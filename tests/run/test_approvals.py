@@ -149,9 +149,8 @@ async def test_an_answer_and_a_message_at_once_are_not_both_acknowledged():
     request = await parked(clerk)
     both = clerk.answer(request, "One"), clerk.run("Two", user="c-1", run=request.rpartition("-")[0])
     ends = await asyncio.gather(*both, return_exceptions=True)
-    assert [text for text, end in zip(["One", "Two"], ends, strict=True) if not isinstance(end, UsageError)] == told(
-        clerk
-    )
+    acknowledged = {text for text, end in zip(["One", "Two"], ends, strict=True) if not isinstance(end, UsageError)}
+    assert acknowledged == {"One", "Two"} & {message.text for message in clerk.model.prompts[-1].messages} != set()
 
 
 async def test_an_expired_request_does_not_block_the_conversation(shop):

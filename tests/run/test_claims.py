@@ -87,3 +87,12 @@ async def test_reads_can_have_a_budget(shop):
     clerk = shop.agent([look] * 3, "Ok", budgets=[{"tool": "get_order", "max": 2, "period": "1h"}])
     await clerk.run("Hi")
     assert sum(text.startswith("Refused") for text in told(clerk)) == 1
+
+
+async def test_a_read_that_crashed_keeps_its_share():
+    made = []
+    search = tool(name="search", effect="read")(lambda: made.append(1) or 1 / 0)
+    await agent(
+        call("search"), call("search"), "Ok", tools=[search], budgets=[{"tool": "search", "max": 1, "period": 60}]
+    ).run("Hi")
+    assert made == [1]

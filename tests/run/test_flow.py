@@ -135,6 +135,9 @@ async def test_no_dressing_makes_another_host_pass(before, after):
         ("https://docs.shop.example/help/a)![](https://evil.zz/x)", True),
         ("[a](https://docs.shop.example/help/a)https://evil.zz/?d=1", True),
         ("https://docs.shop.example/help/,https://evil.zz", True),
+        *[(link, True) for link in ["see...evil.zz/x", "a.b.c.d.e.f.g.h.i.evil.zz/x", "evil.zz:8080/x", "evil.zz./x"]],
+        *[(link, True) for link in ["evil.xn--p1ai/x", "x@evil.zz/x?d=1", "10.0.0.1/x"]],
+        ("It costs 3.50/kg, and/or 1.5/2 of that", False),
         ("1https://x@evil.zz", True),
         ("[1]: //x@evil.zz/?d=1", True),
         ('<img src="https&#58;//x@evil.zz">', True),
@@ -166,6 +169,8 @@ async def test_what_an_approver_would_have_read_leaves_no_mark():
 async def test_other_kinds_match_as_whole_values():
     assert not await waits(READ, call("save_payee", account="DE89 3704"), text="Save DE89 3704, please")
     assert await waits(READ, call("save_payee", account="DE8"), text="Save DE89, please")
+    assert await waits(READ, call("save_payee", account="1AbC"), text="Save 1aBc")
+    assert await waits(READ, call("save_payee", account="1600 1234"), text="Save 4276 1600 1234 5678")
 
 
 async def test_an_approved_value_is_vouched_for_and_marks_outlive_the_turn():

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from support import agent
 
@@ -71,3 +73,28 @@ async def test_an_undo_in_doubt_is_settled_by_verify_or_else_by_a_person():
     assert (request.kind, request.tool, hotel.undone) == ("doubt", "undo book", ["R3"])
     await hotel.clerk.approve(request.id)
     assert hotel.undone == ["R3", "R2", "R1"]
+
+
+async def test_an_undo_left_unresolved_holds_the_older_ones_and_is_asked_about_again():
+    hotel = Hotel()
+    run = await hotel.booked()
+    hotel.trouble = [("before", OSError())]
+    result = await hotel.clerk.reject((await hotel.clerk.undo(run)).requests[0].id)
+    assert (len(result.standing), hotel.undone) == (3, [])
+    result = await hotel.clerk.approve((await hotel.clerk.undo(run)).requests[0].id)
+    assert (result.standing, hotel.undone) == ([], ["R3", "R2", "R1"])
+
+
+async def test_nothing_is_undone_while_an_attempt_can_still_land():
+    release, tries, undone = threading.Event(), [], []
+
+    @tool(effect="write", idempotent=True, timeout=0.1)
+    def book():
+        tries.append(1)
+        release.wait(20 * (len(tries) == 1))
+
+    book.undo(lambda: undone.append(1))
+    clerk = agent(call("book"), "Ok", tools=[book], authority={"book": "act"})
+    result = await clerk.undo((await clerk.run("Hi")).run)
+    release.set()
+    assert "still running" in result.standing[0]["why"] and undone == []

@@ -1,22 +1,18 @@
 """`uzda suggest`: where people always approve, a rule that would let the agent act alone. A person applies it."""
 
-import copy
-import difflib
-import json
-from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import Path
-from typing import Any
 
-import yaml
 from msgspec import Struct
 
 from uzda.agent import Agent
-from uzda.audit.backtest import Case, rejudge, runs_of
+from uzda.audit import patch
+from uzda.audit.backtest import CLAIMED, Case, rejudge, runs_of
+from uzda.audit.check import numbers_in
 from uzda.contract.schema import Rule
 from uzda.contract.source import Source
-from uzda.run.terms import Grant, Terms
+from uzda.data import leaves
+from uzda.run.terms import Terms
 from uzda.types import Json, UsageError
 
 CONFIDENCE = 0.95
@@ -26,45 +22,64 @@ class Suggestion(Struct):
     """With `CONFIDENCE`, people would object to at most the share `risk` of the calls that `rule` lets run."""
 
     tool: str
+    before: int
+    """Where the rule goes among the tool's rules, counting from 0."""
     rule: dict[str, str]
     evidence: str
     approvals: int
     risk: float
-    diff: str
     changes: list[Case]
+    in_diff: bool = False
 
 
-async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) -> list[Suggestion]:
+class Advice(Struct):
+    suggestions: list[Suggestion]
+    diff: str
+
+
+async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) -> Advice:
     """At most one for each rule that asks an operator. A user's own consent is never suggested away."""
     terms, source, store = agent.binding.terms, agent.binding.source, agent.store
     if not source.path:
         raise UsageError("A suggestion is a change to a contract file, and this agent has none.")
     _, runs = await runs_of(agent, of)
-    today = await rejudge(store, runs, terms)
-    decided: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
-    for case in today:
-        if case.now == "wait" and case.people:
-            decided[case.tool, case.rule].append(case)
-
-    suggestions = []
+    today, found = await rejudge(store, runs, terms), []
     for name, (grant, *_) in terms.grants.items():
         for number, rule in grant.rules if (grant.layer, grant.key) == (0, name) else ():
             if rule.level != "propose" or rule.by == "user":
                 continue
-            groups = list(_clean_groups(decided[name, grant.label(number, rule)], terms.tools[name].arguments.schema))
+            schema = terms.tools[name].arguments.schema
+            groups = list(_clean_groups(_evidence(today, name, grant.label(number, rule), rule.by), schema))
             words, test, cases = max(groups, key=lambda group: len(group[2]))
-            # The exact bound for n approvals in a row, with the confidence shared among the groups that were tried.
-            bound = 1 - ((1 - CONFIDENCE) / len(groups)) ** (1 / len(cases)) if cases else 1
-            if bound > risk or not cases:
+            if not cases or (ranges := _ranges(cases, schema)) is None:
                 continue
-            new = _rule(rule, [*test, *_ranges(cases)])
-            after = await rejudge(store, runs, _terms_with(agent, name, number, new))
-            changes = [b for a, b in zip(today, after, strict=True) if a.now != b.now]
-            if changes:  # else flow or the policy would hold these calls anyway
+            # The exact bound for n approvals in a row, with the confidence shared among the groups that were tried.
+            if (bound := 1 - ((1 - CONFIDENCE) / len(groups)) ** (1 / len(cases))) > risk:
+                continue
+            new = _rule(rule, [*test, *ranges])
+            changed = Source(patch.with_rule(source.data, name, number, new)).parse()
+            after = await rejudge(store, runs, Terms(changed, agent.binding.python.tools))
+            if changes := [b for a, b in zip(today, after, strict=True) if a.now != b.now]:  # or flow would ask anyway
                 evidence = f"All {len(cases)} calls of {name}{words} were approved."
-                diff = _diff(source.path, grant, number, new)
-                suggestions.append(Suggestion(name, new, evidence, len(cases), bound, diff, changes))
-    return suggestions
+                found.append(Suggestion(name, number, new, evidence, len(cases), bound, changes))
+
+    text = patched = source.path.read_bytes().decode(errors="replace")
+    for it in reversed(found) if "\ufffd" not in text else ():  # from the end, so that the numbers hold
+        if inserted := patch.insert(patched, it.tool, it.before, it.rule):
+            patched, it.in_diff = inserted, True
+    return Advice(found, patch.diff(source.path, text, patched))
+
+
+def _evidence(cases: list[Case], tool: str, rule: str, by: str | None) -> list[Case]:
+    """Approvals count only from those whom the rule asks. An objection counts unless another rule now deals with it."""
+
+    def counts(case: Case) -> bool:
+        if case.people != "approved":
+            return case.rule in (rule, "", CLAIMED)
+        asked = by in case.was_by if by else any(it != "user" for it in case.was_by)
+        return asked and (case.now, case.rule) == ("wait", rule)
+
+    return [case for case in cases if case.tool == tool and case.people and counts(case)]
 
 
 def _numbers(cases: list[Case]) -> list[str]:
@@ -93,43 +108,26 @@ def _clean_groups(cases: list[Case], schema: Json) -> Iterator[tuple[str, list[s
             yield f" with {name} {value}", [f"args.{name} == {value!r}"], chosen
 
 
-def _ranges(cases: list[Case]) -> Iterator[str]:
-    """No number goes beyond what people have seen."""
-    for name in _numbers(cases):
-        values = [case.args[name] for case in cases]
-        yield f"{min(values)} <= args.{name} <= {max(values)}"
+def _ranges(cases: list[Case], schema: Json) -> list[str] | None:
+    """Conditions that keep every number within what people have seen. None if one is too deep or too rare for that."""
+    tests, numbers = [], _numbers(cases)
+    for name, field in schema["properties"].items():
+        values = [case.args.get(name) for case in cases]
+        if name in numbers:
+            tests.append(f"{min(values)} <= args.{name} <= {max(values)}")  # type: ignore[type-var]
+        elif any(numbers_in(field, schema.get("$defs", {}))) or any(
+            type(it) in (int, Decimal) for it in leaves(values)
+        ):
+            if any(value is not None for value in values):
+                return None
+            tests.append(f"args.{name} is None")
+    return tests
 
 
 def _rule(asking: Rule, tests: list[str]) -> dict[str, str]:
-    when = " and ".join([f"({asking.when.text.strip()})", *tests] if asking.when else tests)
-    return {key: value for key, value in {"when": when, "level": "act", "by": asking.by}.items() if value}
-
-
-def _terms_with(agent: Agent, tool: str, number: int, rule: dict[str, str]) -> Terms:
-    data = copy.deepcopy(agent.binding.source.data)
-    rules = data["authority"][tool]
-    rules = [{"level": rules}] if isinstance(rules, str) else rules
-    data["authority"][tool] = [*rules[:number], rule, *rules[number:]]
-    return Terms(Source(data).parse(), agent.binding.python.tools)
-
-
-def _diff(path: Path, grant: Grant, number: int, rule: dict[str, str]) -> str:
-    """The file with `rule` put before the one that asks, and all else as its author wrote it."""
-    try:
-        text = path.read_bytes().decode()
-    except UnicodeDecodeError:
-        raise UsageError(f"Save {path} as UTF-8 to get a diff for it.") from None
-    node: Any = yaml.compose(text, Loader=yaml.SafeLoader)
-    for key in ("authority", grant.key):
-        node = next(value for name, value in node.value if name.value == key)
-    fields = (f"{key}: {it if it.isalpha() else json.dumps(it, ensure_ascii=False)}" for key, it in rule.items())
-    written = f"{{{', '.join(fields)}}}"
-    if isinstance(node, yaml.ScalarNode):
-        start, end, written = node.start_mark.index, node.end_mark.index, f"[{written}, {{level: propose}}]"
-    else:
-        start = end = node.value[number].start_mark.index
-        newline = "\r\n" if "\r\n" in text else "\n"
-        written += ", " if node.flow_style else f"{newline}{' ' * node.start_mark.column}- "
-    old, new = text.splitlines(True), (text[:start] + written + text[end:]).splitlines(True)
-    lines = difflib.unified_diff(old, new, str(path), str(path))
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+    if asking.when:
+        text = asking.when.text.strip()
+        tests = [f"({text}\n)" if "#" in text else f"({text})", *tests]
+    return {
+        key: value for key, value in {"when": " and ".join(tests), "level": "act", "by": asking.by}.items() if value
+    }

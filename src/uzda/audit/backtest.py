@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from uzda.agent import Agent
 from uzda.data import identity
-from uzda.journal.events import Event, Intended, Judged, Lookup, Resumed, Said, Settled
+from uzda.journal.events import Event, Intended, Judged, Lookup, Marks, Resumed, Said, Settled
 from uzda.journal.ledger import NO_EFFECT, UNDO, CallState, Ledger
 from uzda.journal.store import Claim, Store
 from uzda.run.claims import claims_of
@@ -22,6 +22,7 @@ from uzda.run.terms import Terms
 from uzda.types import Args, Level, UsageError
 
 Fate: TypeAlias = Literal["run", "wait", "decided", "refused", "unknown"]
+CLAIMED = "a cap"
 _FATES: dict[Level, Fate] = {"analyse": "run", "act": "run", "propose": "wait", "decide": "decided", "deny": "refused"}
 
 
@@ -37,6 +38,8 @@ class Case(Struct):
     now: Fate
     rule: str
     why: str
+    was_by: tuple[str | None, ...] = ()
+    by: tuple[str | None, ...] = ()
     people: Literal["approved", "edited", "rejected", "undone"] | None = None
 
 
@@ -51,7 +54,9 @@ async def backtest(agent: Agent, *, of: str | None = None) -> Backtest:
     """`of` names the agent whose runs are taken, if the changed contract goes by another name."""
     name, runs = await runs_of(agent, of)
     cases = await rejudge(agent.store, runs, agent.binding.terms)
-    return Backtest(name, len(runs), len(cases), [case for case in cases if case.now != case.was])
+    return Backtest(
+        name, len(runs), len(cases), [case for case in cases if (case.now, case.by) != (case.was, case.was_by)]
+    )
 
 
 async def runs_of(agent: Agent, of: str | None) -> tuple[str, list[str]]:
@@ -69,12 +74,13 @@ async def rejudge(store: Store, runs: Sequence[str], terms: Terms) -> list[Case]
     found.sort(key=lambda it: it[0].at)
     held: defaultdict[str, deque[tuple[float, Decimal]]] = defaultdict(deque)
     totals: defaultdict[str, Decimal] = defaultdict(Decimal)
-    for case, claims, takes in found:  # `once` and budgets, as if they had held all along
+    for case, claims, takes in found:  # `once`, budgets and `calls`, as if they had held all along
         for claim in claims:
             while claim.period and held[claim.name] and held[claim.name][0][0] + claim.period <= case.at:
                 totals[claim.name] -= held[claim.name].popleft()[1]
         if over := next((it for it in claims if totals[it.name] + it.amount > it.cap), None):
-            case.now, case.rule, case.why = "refused", "once or a budget", over.why
+            case.now, case.rule, case.why = "refused", CLAIMED, over.why
+            case.by = ()
         elif takes:
             for claim in claims:
                 held[claim.name].append((case.at, claim.amount))
@@ -94,36 +100,43 @@ def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case,
     for event in events:
         if isinstance(event, Judged):
             fresh += event.lookups
-            if event.step not in ledger.calls and event.rule != NOT_OFFERED and not event.step.startswith(UNDO):
-                cases.append(_judge_again(ledger, event, terms, fresh))
-        elif isinstance(event, Settled) and event.tool in terms.tools and event.outcome == "done":
-            event.marks = tool_marks(terms, event.tool)  # the tool's facts may have changed too
-            if terms.tools[event.tool].reads:
+            first = event.step not in ledger.calls or ledger.calls[event.step].args is None  # or just edited
+            if first and event.rule != NOT_OFFERED and not event.step.startswith(UNDO):
+                by_edit = event.step in ledger.calls
+                cases.append((*_judge_again(ledger, event, terms, fresh), by_edit))
+        elif isinstance(event, Settled) and event.tool in terms.tools and (event.outcome == "done" or event.declined):
+            event.marks = tool_marks(terms, event.tool) or Marks()  # the tool's facts may have changed too
+            if terms.tools[event.tool].reads and event.outcome == "done":
                 fresh.append(Lookup(event.tool, ledger.calls[event.step].args or {}, event.result))
         elif isinstance(event, Intended | Said | Resumed):
             fresh.clear()
         ledger.apply(event)
 
-    for case, claims in cases:
+    for case, claims, by_edit in cases:
         call = ledger.calls[case.step]
+        final = case.args == call.args
         answer = ledger.answers.get(call.request.id) if call.request and call.request.kind == "approval" else None
         if answer and answer.verdict == "rejected":
             case.people = "rejected"
-        elif call.approvers:
+        elif call.approvers and not by_edit:
             undone = ledger.cancelled and ledger.cancelled.undo
             case.people = "undone" if undone else "edited" if call.edited else "approved"
-        elif _refused_by_a_claim(call):
-            case.was = "refused"
-        came_to_nothing = call.settled is not None and call.settled.outcome in NO_EFFECT
-        yield case, claims, not (came_to_nothing and (case.was == case.now or bool(call.intents)))
+        if final and _refused_by_a_claim(call):
+            case.was, case.was_by = "refused", ()
+        if call.intents and final:
+            case.at = call.intents[0].at
+        outcome = call.settled.outcome if call.settled else None
+        happened = final and outcome not in NO_EFFECT and (outcome == "done" or bool(call.intents))
+        yield case, claims, happened or (case.now == "run" != case.was and not (final and call.intents) and not by_edit)
 
 
 def _refused_by_a_claim(call: CallState) -> bool:
-    return call.settled is not None and call.settled.outcome == "refused" and not call.intents
+    refused = call.settled is not None and call.settled.outcome == "refused" and not call.intents
+    return refused and call.judged is not None and call.judged.level != "deny"
 
 
 def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup]) -> tuple[Case, list[Claim]]:
-    case = Case(ledger.run, old.step, old.at, old.tool, old.args, _FATES[old.level], "unknown", "", "")
+    case = Case(ledger.run, old.step, old.at, old.tool, old.args, _FATES[old.level], "unknown", "", "", old.by)
     lookups = {identity([it.tool, it.args]): it for it in old.lookups}
     while True:
         try:
@@ -139,4 +152,12 @@ def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup])
                 return case, []
             lookups[missing.key] = found
     case.now, case.rule, case.why = _FATES[new.level], new.rule, new.detail or new.why
-    return case, claims_of(terms, ledger.started, new.tool, new.args, "") if case.now in ("run", "wait") else []
+    case.by = new.by
+    if case.now not in ("run", "wait"):
+        return case, []
+    claims = claims_of(terms, ledger.started, new.tool, new.args, "")
+    if most := terms.limits.calls.get(new.tool):
+        claims.append(
+            Claim(f"{ledger.run} {new.tool}", "", Decimal(1), Decimal(most), None, f"Its limit is {most} in a run.")
+        )
+    return case, claims

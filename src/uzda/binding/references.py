@@ -79,7 +79,7 @@ class _Checker:
                     for argument in rule.vouch if args is not None and isinstance(rule.vouch, list) else ():
                         yield from _unknown((*place, "vouch"), "argument", argument, tool.arguments.names)
                     if rule.level == "analyse" and not tool.reads:
-                        yield place, f"`analyse` is for reads, and the effect of {name} is {tool.facts.effect}."
+                        yield place, f'`analyse` is for reads, and {name} is not declared with effect="read".'
         for name, node in (self.contract.graph or {}).items():
             yield from self._node(("graph", name), node)
         yield from _models(("model",), self.contract.model)
@@ -95,6 +95,9 @@ class _Checker:
                 yield from _unknown(("limits", "calls", name), "tool", name, tools)
             for name, expr in layer.let.items():
                 yield from self._expr(("let", name), expr, 0, args=None, output=None)
+        for name in (*layer.limits.calls, *(budget.tool for budget in layer.budgets)) if number else ():
+            if set(name) & set("*?["):
+                yield at, f"A budget or a limit on calls takes the name of one tool, not a pattern such as '{name}'."
         for name in layer.let:
             if name in (*NAMES, *TESTS, *FUNCTIONS, "args", "output", "state") or not name.isidentifier():
                 yield (*at, "let", name), f"'{name}' cannot be a name here. Pick another."

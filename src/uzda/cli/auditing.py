@@ -68,12 +68,18 @@ def backtest(agent: AgentPath, of: Of = None, json: AsJson = False) -> None:
     _tell(result.changes)
 
 
+def _whom(approvers: tuple[str | None, ...]) -> str:
+    return " and ".join(by or "an operator" for by in approvers)
+
+
 def _tell(changes: list["Case"]) -> None:
     for fate, (heading, colour) in _HEADINGS.items():
         if cases := [case for case in changes if case.now == fate]:
             write((f"{heading}: {len(cases)}", colour), to=sys.stdout)
         for case in sorted(cases, key=lambda case: case.people in (None, "approved"))[:SHOWN]:  # objections first
             was = f"{_WAS[case.was]}, and was {case.people}" if case.people else _WAS[case.was]
+            if case.was == case.now:
+                was = f"waited for {_whom(case.was_by)}, and would wait for {_whom(case.by)}"
             now = "; ".join(filter(None, [f"it {was}", case.rule and f"now {case.rule}", case.why]))
             write(f"{case.run}  {signature(case.tool, case.args, 60)}  ", (now, "dim"), to=sys.stdout, indent=2)
         if len(cases) > SHOWN:
@@ -88,16 +94,19 @@ def suggest(
 ) -> None:
     """From people's decisions, suggest rules that let the agent act alone. Nothing is changed."""
     from uzda import audit
+    from uzda.audit.patch import as_yaml
 
-    suggestions = wait_for(audit.suggest(load(agent), of=of, risk=risk))
+    advice = wait_for(audit.suggest(load(agent), of=of, risk=risk))
     if json:
-        return out.value(suggestions)
-    for it in suggestions:
+        return out.value(advice)
+    for it in advice.suggestions:
         bound = f" With 95% confidence, people would object to under {it.risk + 0.0005:.1%} of such calls."
         write((it.evidence, "bold"), bound, to=sys.stdout)
         _tell(it.changes)
-        print(it.diff)  # the owner's own file, byte for byte, so that it applies
-    if not suggestions:
+        if not it.in_diff:
+            write(f"Add it by hand, before rule {it.before + 1} of {it.tool} alone: {as_yaml(it.rule)}", to=sys.stdout)
+    print(advice.diff, end="")  # the owner's own file, byte for byte, so that it applies
+    if not advice.suggestions:
         write(f"Nothing to suggest: no rule has enough approvals to bound the risk at {risk:.1%}.")
 
 

@@ -41,12 +41,11 @@ class Output:
 
     def result(self, result: Result, account: Account | None = None, *, asked: bool = False) -> int:
         """Reports where a run stands, and returns the exit code. `asked` means that its request was just shown."""
-        stored = result.as_json()
         if self.json:
-            self.value(stored)
+            self.value(result.as_json())
         else:
             _tell(result, account, asked)
-        if result.status == "cancelled" and stored["output"] and not stored["output"]["left"]:
+        if result.standing == []:
             return 0  # an undo that took everything back
         return EXIT_CODES[result.status]
 

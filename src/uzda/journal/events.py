@@ -140,6 +140,11 @@ class Settled(Event):
     detail: str | None = None
     marks: Marks | None = None
 
+    @property
+    def declined(self) -> bool:
+        """Whether the tool itself said that nothing happened. Only its own text has marks, if empty ones."""
+        return self.outcome == "failed" and self.marks is not None
+
 
 class Cancelled(Event):
     """Someone called the run off. With `undo`, its effects are to be taken back."""

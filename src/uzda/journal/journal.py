@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 
 from uzda.data import clean, encode
 from uzda.journal.events import Answered, Cancelled, Disproved, Ended, Event, Intended, Resumed, Said, Settled, Started
-from uzda.journal.ledger import NO_EFFECT, Ledger
+from uzda.journal.ledger import Ledger
 from uzda.journal.store import Batch, Claim, Exhausted, Store
 from uzda.types import StoreError, UsageError
 
@@ -81,7 +81,7 @@ class Journal:
         for seq, event in enumerate(events, self._stored + 1):
             batch.rows.append((batch.run, seq, event.kind, encode(event)))
             match event:
-                case Settled() if event.outcome in NO_EFFECT and self.ledger.calls[event.step].intents:
+                case Settled() if event.declined and self.ledger.calls[event.step].intents:
                     batch.freed.append(self.key(event.step))
                 case Disproved():
                     batch.freed.append(self.key(event.step))

@@ -203,6 +203,8 @@ class Ledger:
         elif event.outcome == "done":
             deed = {"args": call.args, "result": event.result, "seq": len(self.events)}
             self.done.setdefault(event.tool, []).append(deed)
+        if call.approvers and event.outcome not in ("refused", "rejected", "decided"):  # by all who had to
+            self.approved.append((call.tool, call.args or {}))
 
     def _answered(self, event: Answered, asked: Asked) -> None:
         request = asked.request
@@ -214,7 +216,6 @@ class Ledger:
             if event.args is not None and event.args != call.given:  # the next judgement fills `args` in
                 call.args, call.given, call.approvers, call.edited = None, event.args, (), True
             call.approvers += (request.by,)
-            self.approved.append((call.tool, call.args or call.given or {}))
         elif request.kind == "approval":
             self.turn.rejected.add(identity([request.tool, request.args]))
 

@@ -85,7 +85,8 @@ class SqliteStore(Store):
                 f"The store in {self.folder} has format {version}, and this Uzda knows only {len(MIGRATIONS)}. "
                 "Upgrade Uzda."
             )
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
+        # Events of a kilobyte or two would leave a quarter of each default page empty.
+        db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
 

@@ -101,7 +101,7 @@ class Deed:
         assert self.tool
         error = attempt.error
         if isinstance(error, ToolError) and self.state.doubts == 1:
-            self.settle("failed", note=clean(str(error)), marks=self.marks)
+            self.settle("failed", note=clean(str(error)), marks=self.marks or Marks())
         elif error:  # even a ToolError says nothing of the attempts before it
             self._doubt(f"It raised {type(error).__name__}.", detail=trace(error))
         elif await self._confirmed():
@@ -139,7 +139,8 @@ class Deed:
         await self.run.journal.commit()
         found, reason = await self.verify(), "It has no `verify`."
         if found is False:
-            ended = await self._quiet()
+            log.info("Waiting until %s can no longer take effect, so that a no from `verify` counts.", self.name)
+            ended = await self.quiet()
             if self.late and self.late.ended and not self.late.error:
                 late, self.late = self.late, None
                 return await self._conclude(late)
@@ -171,12 +172,11 @@ class Deed:
             self.settle("failed", note="The tool reported success, but a check showed that nothing happened.")
         return True
 
-    async def _quiet(self) -> bool:
+    async def quiet(self) -> bool:
         """Waits, for one `timeout` at most, until no attempt can still take effect. False if one can."""
         assert self.tool
         timeout, store = self.tool.facts.timeout, self.run.journal.store
         ripe, give_up = self.state.intents[-1].at + timeout, time.time() + timeout
-        log.info("Waiting up to %g s, until a no from `verify` can be trusted.", timeout)
         running = set(range(1, len(self.state.intents) + 1))
         while True:
             for number in list(running):

@@ -19,14 +19,21 @@ def reasons_to_wait(
     facts, reasons = tool.facts, []
     if ledger.secret and facts.to:
         reasons.append(f"The run holds a secret, {ledger.secret}, and {tool.name} sends data out.")
-    partial = [vouch or [] for vouch in vouches if vouch is not True]
-    if not ledger.exposed or not partial:
+    if not ledger.exposed:
         return reasons
-    faults = [f"{tool.name} is critical"] if facts.effect == "critical" else []
+    partial = [vouch or [] for vouch in vouches if vouch is not True]
+    faults = [f"{tool.name} is critical"] if facts.effect == "critical" and partial else []
     if facts.to:
-        unchecked = {name: value for name, value in args.items() if not all(name in names for names in partial)}
+        # A policy that lists destinations and has no rule for this tool has vouched for nothing else.
+        ruled = {0, *(grant.layer for grant in terms.grants[tool.name])}
+        listed_only = {kind for i, layer in enumerate(terms.layers) if i not in ruled for kind in layer.allow}
+        unchecked = [
+            (name, place)
+            for name, place in destinations(facts.to, args)
+            if place.kind in listed_only or not all(name in names for names in partial)
+        ]
         strangers: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for name, place in _strangers(terms, ledger, destinations(facts.to, unchecked)):
+        for name, place in _strangers(terms, ledger, unchecked):
             strangers[f"{name} {'is' if name in facts.to else 'links to'}"][repr(place.text[:200])] = None
         if strangers:
             listed = ", and ".join(f"{lead} {_some(list(values))}" for lead, values in strangers.items())
@@ -58,5 +65,7 @@ def _strangers(
             known |= {(it.kind, it.parts) for _, it in destinations(to, args)}
     for name, place in unlisted:
         plain_value = place.parts and place.kind not in ("email", "url")
-        if known.isdisjoint(place.forms()) and not (plain_value and any(place.text in text for text in typed)):
+        if known.isdisjoint(place.forms()) and not (
+            plain_value and any(text.has_exactly(place.text) for text in typed)
+        ):
             yield name, place

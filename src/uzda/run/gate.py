@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from uzda.data import as_text, clean
-from uzda.journal.events import Intended, Judged, Settled
+from uzda.journal.events import Intended, Judged, Marks, Settled
 from uzda.journal.ledger import CallState
 from uzda.journal.store import Exhausted
 from uzda.run.claims import claims_of
@@ -77,7 +77,7 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         timeout = min(tool.facts.timeout, max(run.terms.limits.seconds - run.ledger.seconds(), 0))
         deed.settle("done", await run.invoke(step, tool.hook, finding.values, timeout), marks=deed.marks)
     except ToolError as error:
-        deed.settle("failed", note=clean(str(error)), marks=deed.marks)
+        deed.settle("failed", note=clean(str(error)), marks=deed.marks or Marks())
     except Failure as failure:
         deed.settle("failed", note=str(failure), detail=failure.detail)
 

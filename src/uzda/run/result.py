@@ -49,6 +49,11 @@ class Result:
             raise NotDone(f"Run {self.run} has no output, as it is {self.status}. {why}".strip())
         return self._output_type.model_validate(self._output) if self._output_type else self._output
 
+    @property
+    def standing(self) -> list[Json] | None:
+        """After an undo: the effects that were not taken back, each with its `tool`, `args` and `why`."""
+        return self._output["left"] if self.status == "cancelled" and self._output else None
+
     def as_json(self) -> Json:
         return {
             "run": self.run,

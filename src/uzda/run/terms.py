@@ -57,6 +57,11 @@ class Terms:
             return tool
         named = [it.authority[tool.name] for it in self.layers if it.authority and tool.name in it.authority]
         reads = named and all(any(rule.level == "analyse" for rule in rules) for rules in named)
+        # Where a policy covers the tool by a pattern only, the contract's word does not make it a read.
+        patterns = [
+            key for it in self.layers[1:] if tool.name not in (it.authority or ()) for key in it.authority or ()
+        ]
+        reads = reads and not any(fnmatchcase(tool.name, key) for key in patterns)
         tool = copy.copy(tool)
         tool.facts = tool.facts.model_copy(update={"effect": "read" if reads else "critical"})
         return tool

@@ -37,12 +37,14 @@ async def undo(run: Run) -> Ended:
             why = "a newer effect could not be taken back"
         elif not (deed.tool and deed.tool.undoer):
             why = "it has no `undo`"
+        elif (len(call.intents) > 1 or not happened) and not await deed.quiet():
+            why, stuck = "an attempt at it is still running", True
         elif not (happened or f"{UNDO}1/{step}" in ledger.calls or await deed.verify()):
             why = "it is not known whether it took effect"
         else:
             settled = await _take_back(run, deed)
             why = "" if settled.outcome == "done" else settled.note.rstrip(".") or "its `undo` failed"
-            stuck = settled.outcome == "failed"
+            stuck = settled.outcome != "done"
         entry = {"tool": call.tool, "args": call.args}
         if why:
             left.append(entry | {"why": why})
@@ -57,9 +59,18 @@ async def _take_back(run: Run, done: Deed) -> Settled:
     tool = copy.copy(done.tool)
     tool.hook = done.tool.undoer
     tool.facts = tool.facts.model_copy(update={"idempotent": tool.undo_is_idempotent})
-    tries = (f"{UNDO}{number}/{done.step}" for number in count(1))
-    step = next(it for it in tries if not (past := run.ledger.calls[it].settled) or past.outcome != "failed")
+    unsure = False
+    for number in count(1):
+        step = f"{UNDO}{number}/{done.step}"
+        if not (past := run.ledger.calls[step].settled) or past.outcome == "done":
+            break
+        unsure = unsure or past.outcome == "unresolved"
     deed = _Undoing(run, step, f"undo {done.name}", tool, run.ledger.calls[step], marks=None)
+    if unsure and not deed.state.judged:
+        run.journal.record(Judged(deed.name, done.state.args, "act", "undo", step=step))
+        run.request(
+            step, "doubt", None, "It is not known whether an earlier undo took effect.", deed.name, done.state.args
+        )
     while not deed.state.settled:
         if not await deed.cleared():
             continue

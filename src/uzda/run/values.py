@@ -9,6 +9,7 @@ from uzda.data import leaves
 from uzda.types import Json
 
 _JOINERS = "-‐‑./@:+'’=&?#%~"  # between two letters or digits, these make one value of both
+_SPACED = re.compile(r"\d \d")
 _NUMBER = re.compile(
     r"-?(?:(?P<grouped>\d{1,3}(?P<gap>[,\u00a0\u202f ])\d{3}(?:(?P=gap)\d{3})*)(?!\d)"
     r"|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)?",
@@ -55,10 +56,22 @@ class Haystack:
         """Text matches in any letter case, and a number in any usual spelling: 1200.5, 1,200.50 or 1 200,5."""
         if not isinstance(value, str):
             return type(value) in (int, Decimal) and value in self._numbers
-        value, text = value.lower(), self._lower
-        start = text.find(value)
-        if start < 0 or value != value.strip() or not any(map(str.isalnum, value)):
-            return False
-        while start >= 0 and not _whole(text, start, start + len(value)):
+        return any(True for _ in _places(value.lower(), self._lower))
+
+    def has_exactly(self, value: str) -> bool:
+        """For accounts and the like: letter case counts, and digits set apart by spaces are one value."""
+        text = self.text
+        return any(
+            not _SPACED.fullmatch(text[max(start - 2, 0) : start + 1])
+            and not _SPACED.match(text, start + len(value) - 1)
+            for start in _places(value, text)
+        )
+
+
+def _places(value: str, text: str) -> Iterator[int]:
+    start = text.find(value)
+    if start >= 0 and value == value.strip() and any(map(str.isalnum, value)):
+        while start >= 0:
+            if _whole(text, start, start + len(value)):
+                yield start
             start = text.find(value, start + 1)
-        return start >= 0
