@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from pkgutil import resolve_name
 
 from uzda.contract.model import ModelChoice
 from uzda.models.base import Emit, Model, Prompt
-from uzda.types import ModelError, Reply, Usage, UsageError, suggest
+from uzda.models.prices import priced
+from uzda.models.profiles import PROFILES
+from uzda.types import ContextOverflow, ModelError, Reply, Usage, UsageError, suggest
 
-PROVIDERS = ("local", "openai")
+PROVIDERS = ("local", *PROFILES)
 
 
 def check_spec(spec: str) -> None:
@@ -28,27 +31,31 @@ def resolve(choices: Sequence[ModelChoice]) -> Model:
         from uzda.models.local import Local
 
         return Local(name)
-    from uzda.models.openai import OpenAI
-
-    return OpenAI(name)
+    model: Model = resolve_name(f"uzda.models.{PROFILES[provider].adapter}")(choices[0])
+    return model
 
 
 class Fallback(Model):
-    """Asks each model in turn, until one replies."""
+    """Asks each model in turn, until one replies. Those that are known to be down are asked last."""
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = models
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         errors = []
-        for model in self.models:
+        for model in sorted(self.models, key=lambda it: getattr(it, "down", False)):
             try:
                 await model.prepare()
-                return await model.reply(prompt, emit)
+                return priced(await model.reply(prompt, emit), model.price)
+            except ContextOverflow:
+                raise  # the model is well, and a shorter prompt will do
             except ModelError as error:
                 errors.append(str(error))
                 emit(None)
         raise ModelError(" Then: ".join(errors))
+
+    def window(self) -> int | None:
+        return min(filter(None, (model.window() for model in self.models)), default=None)
 
     def price(self, usage: Usage) -> Decimal | None:
         """The dearest of the chain, so that a limit on cost errs on the safe side."""
