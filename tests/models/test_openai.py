@@ -16,11 +16,6 @@ from uzda.testing import call
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def clerk(server, ran):
     @tool(effect="read")
     def stock(sku: int = 0):
@@ -130,7 +125,7 @@ async def test_a_bad_key_fails_at_once_in_one_line_and_the_run_resumes(server, c
     assert (await clerk.resume(result.run)).output == "Ok"
 
 
-async def test_an_unreachable_server_is_named():
+async def test_an_unreachable_server_is_named(serve):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         model = OpenAI("test", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")

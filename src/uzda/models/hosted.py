@@ -129,9 +129,12 @@ class Hosted(Model, Wire):
             if any(part.pieces for part in draft.parts if part.kind == "text"):
                 emit(None)
             refused = [field for field in optional if field in trouble.whole]
-            if trouble.status not in (400, 404, 422) or trouble.overflow or not refused:
+            if trouble.stale_reasoning and prompt.cache[self].forget < len(prompt.messages):
+                prompt.cache[self] = self.transcript(self, forget=len(prompt.messages))
+            elif refused and trouble.status in (400, 404, 422) and not trouble.overflow:
+                self._refused.add(refused[0])
+            else:
                 raise
-        self._refused.add(refused[0])
         return await self._try(prompt, emit)
 
     def _request(self, prompt: Prompt) -> tuple[bytes, list[str]]:

@@ -47,8 +47,9 @@ _decode = msgspec.json.Decoder(_Event, float_hook=Decimal).decode
 class _Draft(Draft):
     """The deltas are for show. The reply is read from the items, which come whole in the end."""
 
-    def __init__(self, emit: Emit) -> None:
+    def __init__(self, emit: Emit, max_tokens: int | None) -> None:
         super().__init__(emit)
+        self.max_tokens = max_tokens
         self.items: dict[object, dict[str, Json]] = {}
 
     def take(self, data: bytes) -> object:
@@ -81,6 +82,7 @@ class _Draft(Draft):
             details = used.input_tokens_details or TokenDetails()
             cached, written = details.cached_tokens or 0, details.cache_write_tokens or 0
             self.usage = Usage(used.input_tokens, used.output_tokens, cached, cache_write_tokens=written)
+            self.cut |= used.output_tokens == self.max_tokens  # llama.cpp calls such a reply completed
 
     def close(self) -> None:
         parts = [part for item in self.items.values() if (part := _part(item))]
@@ -108,7 +110,7 @@ class Responses(Hosted):
     optional = {"include": ["reasoning.encrypted_content"]}
 
     def draft(self, emit: Emit) -> Draft:
-        return _Draft(emit)
+        return _Draft(emit, self.choice.max_tokens)
 
     def fields(self, system: str, tools: list[ToolSpec], given: dict[str, Json]) -> dict[str, Json]:
         # Strict is the default here, and would make every optional argument required.

@@ -32,8 +32,9 @@ class Wire(Protocol):
 class Transcript:
     closing = b"]}"
 
-    def __init__(self, wire: Wire) -> None:
-        self.wire = wire
+    def __init__(self, wire: Wire, forget: int = 0) -> None:
+        """The first `forget` messages go without their reasoning."""
+        self.wire, self.forget = wire, forget
         self.data = bytearray()
         self.opening: tuple[object, bytes, list[str]] = None, b"", []
         """The request up to `data`: what it was made from, its bytes, and the fields that it could do without."""
@@ -90,7 +91,7 @@ class Transcript:
         self._add(message, wire.user(message if message.text.strip() else replace(message, text="(no text)")))
 
     def _add_assistant(self, message: Message) -> None:
-        echo, self._calls = self.wire.echo(message), {}
+        echo, self._calls = self.wire.echo(message) if len(self._spots) > self.forget else None, {}
         for call in message.calls:
             id = call.id
             if id in self._ids or not (echo or PORTABLE_ID.fullmatch(id)):  # a model gets its own odd ids back

@@ -14,6 +14,7 @@ _OVERFLOW = (
     r"|(exceeds?|than) (the )?(model's )?(available |max )?context|input token count.* exceeds"
     r"|input tokens (must be no more than|exceed)|reduce the length of the messages"
 )
+_STALE = r"(invalid|corrupted) (thought )?`?signature|signature is not valid|invalid_encrypted_content"
 
 
 class Trouble(ModelError):
@@ -31,6 +32,11 @@ class Trouble(ModelError):
     @property
     def overflow(self) -> bool:
         return self.status == 413 or (self.status != 429 and bool(re.search(_OVERFLOW, self.whole, re.IGNORECASE)))
+
+    @property
+    def stale_reasoning(self) -> bool:
+        """Sealed reasoning may hold only for the account that got it, or for the history as it then was."""
+        return self.status == 400 and bool(re.search(_STALE, self.whole, re.IGNORECASE))
 
     @property
     def passing(self) -> bool:
