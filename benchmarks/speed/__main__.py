@@ -9,11 +9,14 @@ telemetry off. A run of N steps calls a sync tool N times, gets 1 KB each time, 
 that every request came once and carried all the results before it. Uzda streams; the peers, by default, do not.
 
 start  From starting the process to the server's first request; the median of three.
-steps  The client's CPU per model reply, in runs of 10, 100 and 300 steps, after imports and a warm-up run; and what
-       the longest run leaves on disk, once SQLite's log has been folded in.
+steps  The client's CPU per model reply, in runs of 10, 50, 100 and 500 steps, after imports and a warm-up run; and what
+       the longest run leaves on disk, once SQLite's log has been folded in, over the bytes of its results.
 load   200 runs at once, of 10 steps each, with 200 ms for each reply. The ideal is 2.2 s.
+crowd  The same with 2,000 runs, for Uzda and the fastest peer: the peak of resident memory.
+tokens The client's CPU per token of a reply of 2,000, which arrive one by one and are each handed to the caller.
 gate   Stages 1 to 4 of Uzda's gate for one call; with `steps`, also as a share of the fastest peer's step.
 
+By default Uzda sets old results aside, from step 90 or so; uzda-whole resends them all, as the peers do.
 uzda-writes declares the tool a write, so each call is flushed to disk first. agno-sqlite saves after each batch of
 calls, langgraph checkpoints to SQLite, and openai-agents keeps its history there. agno and pydantic-ai save nothing.
 """
@@ -40,8 +43,9 @@ from server import Server
 HERE = Path(__file__).resolve().parent
 CLI = "uzda-cli"
 NAMES = ["uzda", CLI, *list(CLIENTS)[1:]]
-MEASURES = ["start", "steps", "load", "gate"]
+MEASURES = ["start", "steps", "load", "crowd", "tokens", "gate"]
 LOAD_STEPS, LOAD_LATENCY = 10, 200
+CROWD, WORDS = 2000, 2000
 MAX_SECONDS = 300  # of one process
 QUIET = {
     "AGNO_TELEMETRY": "false",
@@ -53,7 +57,7 @@ QUIET = {
 }
 
 
-async def spawn(server: Server, command: list, tasks: dict[str, int]) -> tuple[bytes, float, int]:
+async def spawn(server: Server, command: list, tasks: dict[str, int], whole=True) -> tuple[bytes, float, int]:
     """Runs a client, which must make exactly `tasks`. Gives its output, its time to a request, and its disk use."""
     server.reset()
     with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +75,9 @@ async def spawn(server: Server, command: list, tasks: dict[str, int]) -> tuple[b
                 process.kill()
         if process.returncode:
             sys.exit(f"`{' '.join(words)}` failed.\n{(output + errors).decode()}")
-        if server.seen != {name: list(range(steps + 1)) for name, steps in tasks.items()}:
+        if server.seen != {name: list(range(steps + 1)) for name, steps in tasks.items()} or (
+            whole and server.shortened
+        ):
             sys.exit(f"`{' '.join(words)}` did not make each step once, with the whole history.")
         return output, (server.first or began) - began, disk_used(Path(folder))
 
@@ -83,9 +89,10 @@ def disk_used(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
-async def drive(server: Server, client: str, steps: int, rounds: int, at_once: int = 1, latency: int = 0):
+async def drive(server: Server, client: str, steps: int, rounds: int, at_once=1, latency=0, words=0):
     tasks = {"warm-up": 2} | {f"{number}-{i}": steps for number in range(rounds) for i in range(at_once)}
-    return await spawn(server, [sys.executable, HERE / "clients.py", client, steps, rounds, at_once, latency], tasks)
+    command = [sys.executable, HERE / "clients.py", client, steps, rounds, at_once, latency, words]
+    return await spawn(server, command, tasks, whole=client not in ("uzda", "uzda-writes"))
 
 
 async def figures(server: Server, client: str, options: argparse.Namespace):
@@ -102,15 +109,21 @@ async def figures(server: Server, client: str, options: argparse.Namespace):
     for steps in options.steps if "steps" in options.measure else ():
         longest = steps == max(options.steps)
         output, _, disk = await drive(server, client, steps, rounds=1 if longest else max(min(10, 200 // steps), 1))
-        for _, cpu in last_line(output):
+        for _, cpu, _ in last_line(output):
             yield f"ms/step at {steps}", cpu / (steps + 1) * 1000
         if longest and disk:
-            yield f"disk MB at {steps}", disk / 1e6
+            yield "disk / results", disk / (1024 * (steps + 2))
     if "load" in options.measure:
         output, _, _ = await drive(server, client, LOAD_STEPS, 1, options.runs, LOAD_LATENCY)
-        ((wall, cpu),) = last_line(output)
+        ((wall, cpu, _),) = last_line(output)
         yield "load wall, s", wall
         yield "load CPU, s", cpu
+    if "crowd" in options.measure and client in ("uzda", "agno"):
+        output, _, _ = await drive(server, client, LOAD_STEPS, 1, CROWD, LOAD_LATENCY)
+        yield "crowd MB", last_line(output)[0][2] / 1e6
+    if "tokens" in options.measure:
+        output, _, _ = await drive(server, client, steps=0, rounds=1, words=WORDS)
+        yield "µs/token", last_line(output)[0][1] / WORDS * 1e6
 
 
 def last_line(output: bytes):
@@ -167,7 +180,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("speed", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES, metavar="CLIENT", help=", ".join(NAMES))
     parser.add_argument("--measure", nargs="+", choices=MEASURES, default=MEASURES)
-    parser.add_argument("--steps", nargs="+", type=int, default=[10, 100, 300], help="the lengths of run for `steps`")
+    parser.add_argument(
+        "--steps", nargs="+", type=int, default=[10, 50, 100, 500], help="the lengths of run for `steps`"
+    )
     parser.add_argument("--runs", type=int, default=200, help="runs at once for `load`")
     parser.add_argument("--repeat", type=int, default=1, help="go through the clients this often, and take medians")
     asyncio.run(main(parser.parse_args()))

@@ -5,4 +5,4 @@ tools:
   - python: pages.py
 authority:
   read_page: analyse
-model: openai:bench
+model: openai:gpt-4o-mini

@@ -1,22 +1,24 @@
 """The same agent in each framework, and the process that times one of them.
 
-    python clients.py CLIENT STEPS ROUNDS AT_ONCE LATENCY_MS
+    python clients.py CLIENT STEPS ROUNDS AT_ONCE LATENCY_MS WORDS
 
 The harness starts this in an empty folder, with OPENAI_BASE_URL set. Each client imports its framework itself, and
-returns an async function from a run's name and text to its answer.
+returns two async functions of a run's name and text: one gives its answer, and one the pieces of it as they stream.
 """
 
 import asyncio
 import json
 import os
+import resource
 import sys
 import time
 from contextlib import AsyncExitStack
 
-MODEL = "bench"
+MODEL = "gpt-4o-mini"  # a name with a price, so that whoever works out costs does so
 INSTRUCTIONS = "Read every page."
 PAGE_END = "END-OF-PAGE"
 ANSWER = "I have read them all."
+WORD = " word"
 closing = AsyncExitStack()
 
 
@@ -25,11 +27,11 @@ def read_page(number: int) -> str:
     return f"Page {number}. {'The quick brown fox jumps over the lazy dog. ' * 23}"[: 1024 - len(PAGE_END)] + PAGE_END
 
 
-def task(name: str, steps: int, latency: int = 0) -> str:
-    return f"Task {name}: read {steps} pages, thinking for {latency} ms."
+def task(name: str, steps: int, latency: int = 0, words: int = 0) -> str:
+    return f"Task {name}: read {steps} pages, thinking for {latency} ms, and say {words} words."
 
 
-async def uzda(level="analyse"):
+async def uzda(level="analyse", **limits):
     from uzda import Agent, tool
 
     agent = Agent(
@@ -37,7 +39,7 @@ async def uzda(level="analyse"):
         goal=INSTRUCTIONS,
         tools=[tool(effect="write")(read_page) if level == "act" else read_page],
         authority={"read_page": level},
-        limits={"steps": 10_000, "tokens": 100_000_000},
+        limits={"steps": 10_000, "tokens": 100_000_000} | limits,
         model=f"openai:{MODEL}",
         store="store",
     )
@@ -45,7 +47,10 @@ async def uzda(level="analyse"):
     async def run(name, text):
         return (await agent.run(text)).output
 
-    return run
+    async def stream(name, text):
+        return [event.text async for event in agent.stream(text) if event.kind == "delta"]
+
+    return run, stream
 
 
 async def agno(sqlite=False):
@@ -62,7 +67,10 @@ async def agno(sqlite=False):
     async def run(name, text):
         return (await agent.arun(text, session_id=name)).content
 
-    return run
+    async def stream(name, text):
+        return [it.content async for it in agent.arun(text, session_id=name, stream=True) if it.event == "RunContent"]
+
+    return run, stream
 
 
 async def langgraph():
@@ -77,7 +85,12 @@ async def langgraph():
         config = {"configurable": {"thread_id": name}, "recursion_limit": 10_000}
         return (await agent.ainvoke({"messages": [{"role": "user", "content": text}]}, config))["messages"][-1].content
 
-    return run
+    async def stream(name, text):
+        asked, config = {"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": name}}
+        chunks = agent.astream(asked, config, stream_mode="messages")
+        return [chunk.content async for chunk, _ in chunks if chunk.type != "tool"]
+
+    return run, stream
 
 
 async def openai_agents():
@@ -95,7 +108,11 @@ async def openai_agents():
         finally:
             session.close()
 
-    return run
+    async def stream(name, text):
+        events = (it.data async for it in Runner.run_streamed(agent, text).stream_events() if hasattr(it, "data"))
+        return [it.delta async for it in events if it.type == "response.output_text.delta"]
+
+    return run, stream
 
 
 async def pydantic_ai():
@@ -107,11 +124,16 @@ async def pydantic_ai():
     async def run(name, text):
         return (await agent.run(text, usage_limits=UsageLimits(request_limit=10_000))).output
 
-    return run
+    async def stream(name, text):
+        async with agent.run_stream(text) as result:
+            return [piece async for piece in result.stream_text(delta=True, debounce_by=None)]
+
+    return run, stream
 
 
 CLIENTS = {
     "uzda": uzda,
+    "uzda-whole": lambda: uzda(results=100_000_000),
     "uzda-writes": lambda: uzda("act"),
     "agno": agno,
     "agno-sqlite": lambda: agno(sqlite=True),
@@ -121,20 +143,26 @@ CLIENTS = {
 }
 
 
-async def main(client: str, steps: int, rounds: int, at_once: int, latency: int) -> None:
-    """Prints the wall and CPU seconds of each round. CPU is that of every thread, user and system."""
+async def main(client: str, steps: int, rounds: int, at_once: int, latency: int, words: int) -> None:
+    """Prints each round's wall and CPU seconds, and the peak memory. CPU is that of every thread, user and system."""
 
-    async def finish(name: str, steps: int, latency: int) -> None:
-        if (answer := await run(name, task(name, steps, latency))) != ANSWER:
+    async def finish(name: str, steps: int, latency: int, words: int) -> None:
+        if words:
+            pieces = [piece for piece in await stream(name, task(name, steps, latency, words)) if piece]
+            if "".join(pieces) != WORD * words or len(pieces) < words // 2:
+                raise RuntimeError(f"The run {name} did not stream each word.")
+        elif (answer := await run(name, task(name, steps, latency))) != ANSWER:
             raise RuntimeError(f"The run {name} ended with {answer!r}.")
 
     async with closing:
-        run, times = await CLIENTS[client](), []
-        await finish("warm-up", 2, 0)
+        (run, stream), times = await CLIENTS[client](), []
+        await finish("warm-up", 2, 0, min(words, 5))
+        await asyncio.sleep(1 if rounds else 0)  # whatever loads in the background is start-up too
         for number in range(rounds):
             wall, cpu = time.perf_counter(), time.process_time()
-            await asyncio.gather(*(finish(f"{number}-{i}", steps, latency) for i in range(at_once)))
-            times.append([time.perf_counter() - wall, time.process_time() - cpu])
+            await asyncio.gather(*(finish(f"{number}-{i}", steps, latency, words) for i in range(at_once)))
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            times.append([time.perf_counter() - wall, time.process_time() - cpu, peak])
     print(json.dumps(times))
 
 
