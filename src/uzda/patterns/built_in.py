@@ -14,6 +14,16 @@ MAX_NOTES = 4000
 _ITEM = {"item": {"type": "string"}, "done": {"type": "boolean"}}
 
 
+class Answer(NamedTuple):
+    """A proposed answer, and why it is sent back, if it is."""
+
+    value: Json
+    error: str | None
+
+    def verdict(self) -> str:
+        return "Accepted." if self.error is None else f"Not accepted: {self.error}"
+
+
 class Told(NamedTuple):
     """The result of a call. One with a `handle` can be paged and set aside; `heard` is what a person said in it."""
 
@@ -21,6 +31,12 @@ class Told(NamedTuple):
     handle: str | None = None
     offset: int = 0
     heard: Message | None = None
+    answer: Answer | None = None
+
+    @property
+    def last(self) -> bool:
+        """Whether the calls after this one are dropped: the work is done, or they predate a person's words."""
+        return self.heard is not None or (self.answer is not None and self.answer.error is None)
 
 
 def _object(**fields: Json) -> Json:

@@ -6,16 +6,14 @@ from uzda.contract.shapes import Shape
 from uzda.data import BAD_JSON, decode, encode, explain
 from uzda.journal.events import Checked
 from uzda.models.base import Message
-from uzda.patterns.built_in import Told, advised
+from uzda.patterns.built_in import Answer, Told, advised
 from uzda.run.context import Context
 from uzda.run.history import History
 from uzda.run.run import Run
 from uzda.types import Json, ToolCall
 
 
-async def check_answer(
-    run: Run, step: str, answer: Json, shapes: Sequence[Shape], *, final: bool
-) -> tuple[Json, str | None]:
+async def check_answer(run: Run, step: str, answer: Json, shapes: Sequence[Shape], *, final: bool) -> Answer:
     """The answer as `shapes` read it, and why it is not acceptable, if so. A `final` one must meet `done_when`."""
 
     def check(context: Context) -> Checked:
@@ -40,7 +38,7 @@ async def check_answer(
         return Checked("answer", None if value == answer else value)
 
     checked = await run.check(step, check)
-    return answer if checked.value is None else checked.value, checked.error
+    return Answer(answer if checked.value is None else checked.value, checked.error)
 
 
 def _parse(text: str) -> Json:

@@ -6,7 +6,8 @@ from uzda.data import as_text
 from uzda.models.base import Message
 from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
-from uzda.run.history import History, system_prompt, user_message
+from uzda.patterns.room import new_history
+from uzda.run.history import user_message
 from uzda.run.run import Halt, Run
 from uzda.tools.hook import Hook
 from uzda.types import Json
@@ -15,7 +16,7 @@ from uzda.types import Json
 async def converse(run: Run, functions: Mapping[str, Hook]) -> Json:
     """The answer to the last message. Earlier turns are replayed from the journal, which rebuilds the history."""
     contract, said = run.terms.contract, run.ledger.said
-    history, answer = History(system_prompt(run.terms)), None
+    history, answer = None, None
     for turn, message in enumerate(said, 1):
         run.turn = turn
         run.dialogue.append(user_message(message.text, message.inputs, message.files))
@@ -23,6 +24,7 @@ async def converse(run: Run, functions: Mapping[str, Hook]) -> Json:
             if contract.graph:
                 answer = await walk(run, str(turn), contract.graph, functions)
             else:
+                history = history or new_history(run)
                 history.hear(run.dialogue[-1])
                 answer = await loop(run, str(turn), history, Task(run.terms.grants, contract.output))
         except Halt:

@@ -13,9 +13,9 @@ from uzda.models.base import Message
 from uzda.patterns.built_in import advised
 from uzda.patterns.checks import check_answer, enforce_handover
 from uzda.patterns.loop import Task, loop
+from uzda.patterns.room import new_history
 from uzda.run import gate
 from uzda.run.context import Context
-from uzda.run.history import History, system_prompt
 from uzda.run.run import Failure, Halt, Run
 from uzda.tools.hook import Hook
 from uzda.types import Json, ToolError
@@ -84,8 +84,8 @@ async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook])
 
 async def _instruct(run: Run, step: str, instruction: str, task: Task, sees: Collection[str] | None = None) -> Json:
     """The model sees the dialogue, then the results so far, then what to do. The first part is a stable prefix."""
-    history = History(system_prompt(run.terms))
-    for message in run.dialogue:
+    history = new_history(run, task.using)
+    for message in run.dialogue if run.turn == len(run.ledger.said) else ():  # an earlier turn sends nothing
         (history.hear if message.role == "user" else history.add)(message)
     shown = {name: result for name, result in run.names["state"].items() if sees is None or name in sees}
     facts = "".join(f"{name}: {history.fit(name, as_text(result))}\n" for name, result in shown.items())

@@ -91,7 +91,6 @@ class Run:
     # The model
 
     def model(self, using: Models = ()) -> Model:
-        """Made on first use, as a replay needs none."""
         if id(using) not in self._models:
             self._models[id(using)] = self._pick(using)
         return self._models[id(using)]

@@ -1,0 +1,61 @@
+"""The calls of one reply: in the order given, neighbouring reads together, and a result in the history for each."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from itertools import groupby
+
+from uzda.data import as_text
+from uzda.models.base import Message
+from uzda.patterns import built_in
+from uzda.patterns.built_in import Told
+from uzda.run import gate
+from uzda.run.history import History
+from uzda.run.run import Run
+from uzda.types import Args, ToolCall
+
+
+async def make_calls(
+    run: Run,
+    step: str,
+    history: History,
+    calls: Sequence[ToolCall],
+    among: Collection[str],
+    finish: Callable[[str, Args], Awaitable[Told]],
+) -> list[Told]:
+    told = [Told("Not run.")] * len(calls)
+
+    def reads(i: int) -> bool:
+        return (tool := run.terms.tools.get(calls[i].name)) is not None and tool.reads
+
+    async def make(i: int) -> None:
+        call, name = calls[i], f"{step}/{i}"
+        if call.error:
+            told[i] = Told(call.error)
+        elif call.name in built_in.NAMES and any(call.name == it.name for it in history.tools):
+            told[i] = await finish(name, call.args) if call.name == "finish" else built_in.use(run, name, history, call)
+        else:
+            settled = await gate.call(run, name, call.name, call.args, among)
+            told[i] = Told(gate.report(run, settled), handle=name)
+            if settled.outcome in ("done", "unresolved") and not reads(i):
+                history.effects.append(f"{call.name}({as_text(call.args)[:150]}): {told[i].text[:100]}")
+
+    try:
+        for first, *others in (group for _, group in groupby(range(len(calls)), lambda i: -1 if reads(i) else i)):
+            await (_together([make(i) for i in (first, *others)]) if others else make(first))
+            if told[first].last:
+                break
+        return told
+    finally:  # also when the run halts, as a later turn must find a valid history
+        for call, it in zip(calls, told, strict=True):
+            history.add_result(call, it.text, it.handle, it.offset)
+        for heard in (it.heard for it in told if it.heard):
+            history.lasting.append(Message("user", heard.text))
+            if heard.files:
+                history.hear(Message("user", "These files came with that answer.", files=heard.files))
+
+
+async def _together(calls: list[Awaitable[None]]) -> None:
+    """Lets all of them end or halt before the first halt is passed on."""
+    for end in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(end, BaseException):
+            raise end
