@@ -8,7 +8,7 @@ from uzda.types import ContractError, ModelError, Request, StoreError, ToolError
 if TYPE_CHECKING:
     from uzda.agent import Agent
     from uzda.run.result import NotDone, Result
-    from uzda.tools.hook import Call
+    from uzda.tools.hook import Call, Tools
     from uzda.tools.tool import Tool, tool
 
 # Loaded on first use, so that `uzda inbox` and its like do not pay for them.
@@ -18,6 +18,7 @@ _HOMES = {
     "NotDone": "run.result",
     "Result": "run.result",
     "Tool": "tools.tool",
+    "Tools": "tools.hook",
     "tool": "tools.tool",
 }
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "StoreError",
     "Tool",
     "ToolError",
+    "Tools",
     "UsageError",
     "UzdaError",
     "tool",

@@ -41,7 +41,9 @@ class Agent:
         **fields: Any,
     ) -> None:
         named = isinstance(model, str | list | dict)
-        self._set_up(Binding.of(fields | ({"model": model} if named else {})), None if named else model, store, deps)
+        self._set_up(
+            Binding.of(fields | ({"model": model} if named else {}), store), None if named else model, store, deps
+        )
 
     @classmethod
     def load(
@@ -49,7 +51,7 @@ class Agent:
     ) -> Self:
         """Reads a contract file, or the `agent.yaml` in a folder. `model` overrides the contract's."""
         agent = cls.__new__(cls)
-        agent._set_up(Binding(Source.read(path)), model, store, deps)
+        agent._set_up(Binding(Source.read(path), store), model, store, deps)
         return agent
 
     def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:

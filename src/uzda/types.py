@@ -94,6 +94,7 @@ class Request(Struct, frozen=True):
     args: Args | None
     why: str
     expires: float | None = None
+    preview: str | None = None
 
     @property
     def run(self) -> str:

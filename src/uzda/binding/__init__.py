@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
 
+from uzda.binding import tools
 from uzda.binding.references import check_references
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.data import decode, encode, plain
-from uzda.patterns import built_in
+from uzda.journal.store import open_store
 from uzda.patterns.graph import PYTHON_NAMES
 from uzda.run.terms import Terms
 from uzda.tools.arguments import LeanSchema
@@ -35,8 +37,8 @@ class Python:
 
 
 class Binding:
-    def __init__(self, source: Source, python: Python | None = None) -> None:
-        self.source = source
+    def __init__(self, source: Source, store: str | Path | None, python: Python | None = None) -> None:
+        self.source, self._store = source, store
         self.python = python or Python([], {}, {})
         contract = self._parse(source)
         self._load(contract)
@@ -46,12 +48,12 @@ class Binding:
         self.digest = sha256(self.stored).hexdigest()[:16]
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> Self:
+    def of(cls, fields: dict[str, Any], store: str | Path | None) -> Self:
         """A contract written in Python, where functions and Pydantic models may stand for names and schemas."""
         python = Python([], {}, {})
-        if isinstance(tools := fields.get("tools"), list | tuple):
-            python.tools = [it if isinstance(it, Tool) else Tool(it) for it in tools if callable(it)]
-            fields["tools"] = [it for it in tools if not callable(it)]
+        if isinstance(listed := fields.get("tools"), list | tuple):
+            python.tools = [it if isinstance(it, Tool) else Tool(it) for it in listed if callable(it)]
+            fields["tools"] = [it for it in listed if not callable(it)]
         for key in ("inputs", "output"):
             if _is_model(fields.get(key)):
                 python.models[key] = fields[key]
@@ -63,7 +65,7 @@ class Binding:
                     python.functions[node["python"]] = Hook(function, PYTHON_NAMES)
         # Agents of one name share runs and budgets, so unrelated ones must not share a default.
         name = f"agent-{sha256(ascii([fields.get('role'), fields.get('goal')]).encode()).hexdigest()[:6]}"
-        binding = cls(Source.of(plain({"name": name} | _as_data(fields))), python)
+        binding = cls(Source.of(plain({"name": name} | _as_data(fields))), store, python)
         if "name" not in fields and any(budget.per == "agent" for budget in binding.terms.budgets):
             raise ContractError("A budget is kept under the agent's name, so give it one: Agent(name=…).")
         return binding
@@ -71,6 +73,9 @@ class Binding:
     def earlier(self, stored: bytes) -> Terms:
         """The terms of a run that began under another version of this contract."""
         return Terms(self._parse(Source(decode(stored))), self.python.tools, today=self.terms)
+
+    def _data(self, kind: str) -> Path:
+        return open_store(self._store).files(kind)
 
     def _parse(self, source: Source) -> Contract:
         contract = source.parse()
@@ -81,51 +86,16 @@ class Binding:
 
     def _load(self, contract: Contract) -> None:
         source, python, module = self.source, self.python, cache(load_module)
-        places: list[Place] = [("tools",)] * len(python.tools)
-        for i, entry in enumerate(contract.tools):
-            place: Place = ("tools", i)
-            members = vars(module(source.file(entry.python, (*place, "python"))))
-            found = {it.name: it for it in members.values() if isinstance(it, Tool)}
-            if len({id(it) for it in members.values() if isinstance(it, Tool)}) > len(found):
-                raise source.error(place, f"Two tools in {entry.python} have the same name.")
-            for name, facts in entry.declare.items():
-                member = found.get(name) or _function(source, members, name, (*place, "declare", name))
-                found[name] = tool = copy.copy(member) if isinstance(member, Tool) else Tool(member)
-                if twice := tool.facts.model_fields_set & facts.model_fields_set:
-                    raise source.error((*place, "declare", name), f"The tool itself already states `{min(twice)}`.")
-                tool.declare(tool.facts.model_dump(exclude_unset=True) | facts.model_dump(exclude_unset=True))
-            if not found and not contract.graph:
-                raise source.error(place, f"{entry.python} has no tools. Put @tool on its functions.")
-            python.tools += found.values()
-            places += [place] * len(found)
-        _check_unique(source, zip(python.tools, places, strict=True))
-
+        python.tools = tools.load_tools(source, contract, python.tools, module, self._data)
         for name, node in (contract.graph or {}).items():
             if node.python and node.python not in python.functions:
                 place = ("graph", name, "python")
                 file, _, function = node.python.rpartition(":")
-                files = [file] if file else [entry.python for entry in contract.tools]
+                files = [file] if file else [entry.python for entry in contract.tools if entry.python]
                 members = {key: it for file in files for key, it in vars(module(source.file(file, place))).items()}
-                if isinstance(member := _function(source, members, function, place), Tool):
+                if isinstance(member := tools.function(source, members, function, place), Tool):
                     raise source.error(place, f"'{function}' is a tool. Use a `tool` node, so that it passes the gate.")
                 python.functions[node.python] = Hook(member, PYTHON_NAMES)
-
-
-def _function(source: Source, members: dict[str, Any], name: str, place: Place) -> Callable[..., Any]:
-    functions = {key: member for key, member in members.items() if callable(member)}
-    if name not in functions:
-        raise source.error(place, f"There is no function '{name}'. {suggest(name, functions)}")
-    return functions[name]  # type: ignore[no-any-return]
-
-
-def _check_unique(source: Source, tools: Iterable[tuple[Tool[Any, Any], Place]]) -> None:
-    taken = set(built_in.NAMES)
-    for tool, place in tools:
-        if tool.name in taken:
-            raise source.error(place, f"The name '{tool.name}' is taken. Rename the tool with @tool(name=…).")
-        if tool.hook.needs_self:
-            raise tool.hook.error("This is a method. Pass it from an instance, not from its class.")
-        taken.add(tool.name)
 
 
 def _is_model(value: object) -> bool:

@@ -56,6 +56,7 @@ class _Checker:
         self.functions = {name: Signature(["value"], ["value"]) for name in TESTS}
         for name, tool in terms.tools.items():
             barred = "it sends data out" if tool.facts.to else "" if tool.reads else "it is not declared a `read`"
+            barred = "it calls other tools" if tool.hook.delegates else barred
             required = tool.arguments.schema.get("required", ())
             self.functions.setdefault(name, Signature(tool.arguments.names, required, barred))
         self.names: dict[str, Known | None] = dict.fromkeys(NAMES)
@@ -80,6 +81,14 @@ class _Checker:
                         yield from _unknown((*place, "vouch"), "argument", argument, tool.arguments.names)
                     if rule.level == "analyse" and not tool.reads:
                         yield place, f'`analyse` is for reads, and {name} is not declared with effect="read".'
+        for name, tool in self.terms.tools.items():
+            if instead := tool.facts.fallback:
+                other = self.terms.tools.get(instead)
+                if not other or not other.reads or other.facts.fallback or instead not in self.terms.grants:
+                    yield (
+                        ("tools",),
+                        f"The fallback of {name} must be a read that `authority` grants, with no fallback itself.",
+                    )
         for name, node in (self.contract.graph or {}).items():
             yield from self._node(("graph", name), node)
         yield from _models(("model",), self.contract.model)

@@ -89,10 +89,10 @@ def schema() -> None:
     """Print the JSON Schema of a contract, for editors."""
     import msgspec
 
-    from uzda.contract.schema import Contract
+    from uzda.binding.tools import contract_schema
     from uzda.data import encode
 
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Contract.model_json_schema()
+    schema = contract_schema()
     print(msgspec.json.format(encode(schema)).decode())
 
 

@@ -23,6 +23,7 @@ from uzda.contract.part import (
 from uzda.contract.shapes import Misfit
 from uzda.types import Effect, Json, Level
 
+TOOLKITS = ("mcp", "workspace", "sandbox", "code", "web", "openapi", "sql", "skills")
 NODE_KINDS = ("model", "agent", "tool", "python", "ask", "say", "handover")
 
 
@@ -86,11 +87,33 @@ class Facts(Part):
     idempotent: bool = False
     once: Strings | None = None
     timeout: Seconds = 60
+    cache: Seconds | None = None
+    fallback: Words | None = None
 
 
 class ToolSource(Part):
-    python: Words = Field(description="A file, of which every @tool is taken.")
-    declare: dict[str, Facts] = Field({}, description="Facts for tools that do not state them.")
+    """A file of tools, or one of the toolkits. Each toolkit reads its own settings, and only when it is used."""
+
+    python: Words | None = Field(None, description="A file, of which every @tool is taken.")
+    mcp: Json = None
+    workspace: Json = None
+    sandbox: Json = None
+    code: Json = None
+    web: Json = None
+    openapi: Json = None
+    sql: Json = None
+    skills: Json = None
+    declare: dict[str, Facts] = Field({}, description="Facts, by the name of a tool or by a pattern.")
+
+    @property
+    def kind(self) -> str:
+        return min(self.model_fields_set - {"declare"})
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(self.model_fields_set - {"declare"}) != 1 or (self.kind == "python" and not self.python):
+            raise ValueError(f"Each line under `tools` has exactly one of: python, {', '.join(TOOLKITS)}.")
+        return self
 
 
 class Edge(Part):
@@ -178,7 +201,9 @@ class Contract(Policy):
     role: Words
     goal: Words
     inputs: Fields | None = Field(None, description="Structured input: type names, lists of values or JSON Schemas.")
-    tools: list[ToolSource] = []
+    tools: list[
+        Annotated[ToolSource, short(lambda kind: {kind: None} if kind in TOOLKITS else kind, str | ToolSource)]
+    ] = []
     output: Output = Field(None, description="The answer's fields. Default: text.")
     graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
     model: Models = Field((), description="A model, or a fallback chain.")

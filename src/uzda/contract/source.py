@@ -4,16 +4,18 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from uzda.contract.part import Part
 from uzda.contract.schema import Contract
 from uzda.contract.shapes import Misfit
 from uzda.contract.yaml_file import Place, read_bytes, read_yaml
 from uzda.types import ContractError, Json, suggest
 
+P = TypeVar("P", bound=Part)
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _EXPECTED = {"model_type": "a mapping", "dict_type": "a mapping", "list_type": "a list", "string_type": "text"}
 
@@ -109,10 +111,13 @@ class Source:
         return text
 
     def parse(self) -> Contract:
+        return self.read_as(Contract, self._expand(self.data, ()), ())
+
+    def read_as(self, part: type[P], data: Json, at: Place) -> P:
         try:
-            return Contract.model_validate(self._expand(self.data, ()))
+            return part.model_validate({} if data is None else data)
         except ValidationError as error:
-            raise ContractError("\n".join(str(self._explain(one)) for one in error.errors()[:10])) from None
+            raise ContractError("\n".join(str(self._explain(one, at)) for one in error.errors()[:10])) from None
 
     def _expand(self, value: Json, place: Place) -> Json:
         if isinstance(value, dict):
@@ -140,8 +145,8 @@ class Source:
                 raise self.error(place, "This goes into the journal, so it cannot come from the environment.")
         return _VARIABLE.sub(fill, value)
 
-    def _explain(self, error: ErrorDetails) -> ContractError:
-        place, kind, cause = error["loc"], error["type"], error.get("ctx", {}).get("error")
+    def _explain(self, error: ErrorDetails, at: Place) -> ContractError:
+        place, kind, cause = at + error["loc"], error["type"], error.get("ctx", {}).get("error")
         if isinstance(cause, Misfit):
             return self.error((*place, cause.key), str(cause))
         if kind == "missing":
@@ -153,6 +158,6 @@ class Source:
             return self.error(place, "This is empty.")
         if kind in _EXPECTED:
             section = next(key for key in (*place, None) if key != "extends")
-            example = f", as in {_EXAMPLES[section]}" if section in _EXAMPLES else ""
+            example = f", as in {_EXAMPLES[section]}" if section in _EXAMPLES and not at else ""
             return self.error(place, f"Expected {_EXPECTED[kind]}{example}.")
         return self.error(place, str(cause or error["msg"].replace("Input should be", "Expected") + "."))

@@ -148,6 +148,10 @@ class SqliteStore(Store):
     async def mail(self, run: str) -> list[Event]:
         return [decode_event(body) for body in self._column("SELECT body FROM mail WHERE run = ? ORDER BY rowid", run)]
 
+    def files(self, name: str) -> Path:
+        (folder := self.folder.resolve() / name).mkdir(0o700, exist_ok=True)
+        return folder
+
     async def keep(self, digest: str, contract: bytes) -> None:
         if digest not in self._kept:
             query = "INSERT OR IGNORE INTO contracts VALUES (?, CAST(? AS TEXT))"

@@ -69,6 +69,9 @@ class Store(Protocol):
     async def mail(self, run: str) -> list[Event]:
         """What was posted and is not yet journalled."""
 
+    def files(self, name: str) -> Path:
+        """A private folder beside the journal."""
+
     async def keep(self, digest: str, contract: bytes) -> None: ...
 
     async def contract(self, digest: str) -> bytes: ...

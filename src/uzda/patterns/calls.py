@@ -25,7 +25,7 @@ async def make_calls(
     told = [Told("Not run.")] * len(calls)
 
     def reads(i: int) -> bool:
-        return (tool := run.terms.tools.get(calls[i].name)) is not None and tool.reads
+        return (tool := run.terms.tools.get(calls[i].name)) is not None and tool.reads and not tool.hook.delegates
 
     async def make(i: int) -> None:
         call, name = calls[i], f"{step}/{i}"

@@ -60,7 +60,7 @@ class Context:
 
     def look_up(self, name: str, positional: list[Json], named: Args) -> Json:
         tool = self.terms.tools[name]
-        if not tool.reads or tool.facts.to or len(positional) > len(tool.arguments.names):
+        if not tool.reads or tool.facts.to or tool.hook.delegates or len(positional) > len(tool.arguments.names):
             raise TypeError(f"{name} cannot be used as a look-up like this.")
         try:
             values, args = tool.arguments.validate(dict(zip(tool.arguments.names, positional, strict=False), **named))
@@ -96,10 +96,12 @@ def typed_texts(ledger: Ledger) -> list[Haystack]:
     return [_haystack(ledger, message) for message in ledger.messages if not message.untrusted]
 
 
-def _seen(ledger: Ledger, value: Json) -> bool:
+def _seen(context: Context, value: Json) -> bool:
+    ledger = context.ledger
     for event in ledger.events:  # the first mention decides: a tool may only be echoing its arguments
         if isinstance(event, Judged | Settled) and value in _haystack(ledger, event):
-            return isinstance(event, Settled)
+            tool = context.terms.tools.get(event.tool)  # one that calls tools may only be echoing the model's script
+            return isinstance(event, Settled) and not (tool and tool.hook.delegates)
     return False
 
 
@@ -155,7 +157,7 @@ class _Scope:
             case "typed", [value]:
                 return any(value in text for text in typed_texts(ledger))
             case "seen", [value]:
-                return _seen(ledger, value)
+                return _seen(self.context, value)
             case "days_since", [text]:
                 return Decimal(round(self.context.now - moment(text).timestamp())) / 86400
         return self.context.look_up(name, args, kwargs)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Self
 
-from uzda.data import clean, plain
+from uzda.data import as_text, clean, plain
 from uzda.journal.events import Disproved, Doubted, Marks, Outcome, Settled
 from uzda.journal.ledger import CallState
 from uzda.run.context import tool_marks
@@ -83,6 +83,15 @@ class Deed:
             await self._resolve()
         else:
             self.settle("refused", note=why, marks=marks)
+
+    async def preview(self, values: dict[str, Any]) -> str | None:
+        """What the call would change, for the approver, if the tool can say."""
+        if not self.tool or not self.tool.previewer:
+            return None
+        try:
+            return as_text(await self.run.invoke(self.step, self.tool.previewer, values, self.tool.facts.timeout))
+        except (ToolError, Failure) as error:
+            return f"There is no preview: {error}"
 
     async def attempt(self, values: dict[str, Any]) -> None:
         """Executes and verifies. The intent is already on disk."""

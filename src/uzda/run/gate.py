@@ -6,43 +6,50 @@ return from a crash are all the same code.
 
 from collections.abc import Collection
 from contextlib import nullcontext
+from functools import partial
 
-from uzda.data import as_text, clean
-from uzda.journal.events import Intended, Judged, Marks, Settled
+from uzda.data import as_text
+from uzda.journal.events import Intended, Judged, Settled
 from uzda.journal.ledger import CallState
 from uzda.journal.store import Exhausted
 from uzda.run.claims import claims_of
 from uzda.run.effects import Deed
 from uzda.run.judge import NOT_OFFERED, Finding, judge
-from uzda.run.run import Failure, Run
-from uzda.types import Args, ToolError, suggest
+from uzda.run.nested import MAX_DEPTH
+from uzda.run.reads import read
+from uzda.run.run import Run
+from uzda.types import Args, suggest
 
 
-async def call(run: Run, step: str, name: str, args: Args, among: Collection[str] | None = None) -> Settled:
+async def call(
+    run: Run, step: str, name: str, args: Args, among: Collection[str] | None = None, depth: int = 0
+) -> Settled:
     """Takes one call to its end, or halts the run. `among` narrows the tools that this caller may use."""
     state, tool = run.ledger.calls[step], run.terms.tools.get(name)
-    if state.settled:
-        return state.settled
-    deed = Deed.of(run, step, name, tool)
-    async with nullcontext() if tool and tool.reads else run.writing:
-        while not state.settled:
-            if await deed.cleared():
-                await _try(run, deed, args if state.given is None else state.given, among)
-    await run.journal.commit()
+    if not state.settled:
+        deed = Deed.of(run, step, name, tool)
+        async with nullcontext() if tool and tool.reads else run.writing:
+            while not state.settled:
+                if await deed.cleared():
+                    await _try(run, deed, args if state.given is None else state.given, among, depth)
+        await run.journal.commit()
+    if state.settled.outcome == "failed" and tool and tool.facts.fallback:
+        return await call(run, f"{step}/instead", tool.facts.fallback, args, None, depth)
     return state.settled
 
 
-async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) -> None:
+async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, depth: int) -> None:
     step, name, state, journal = deed.step, deed.name, deed.state, run.journal
     proceed = run.heed if state.intents else run.proceed  # a call that has begun is seen through, whatever the limits
     proceed()
 
     # 1 to 4: validation, authority, flow, limits
-    if among is None or name in among or name not in run.terms.grants:
-        finding = await run.evaluate(lambda context: judge(context, name, args), step)
+    if depth > MAX_DEPTH:
+        finding = _not_offered(step, name, args, f"Tools may call tools only {MAX_DEPTH} deep.")
+    elif among is not None and name not in among and name in run.terms.grants:
+        finding = _not_offered(step, name, args, f"There is no tool '{name}'. {suggest(name, among)}")
     else:
-        why = f"There is no tool '{name}'. {suggest(name, among)}"
-        finding = Finding(Judged(name, args, "deny", NOT_OFFERED, why, step=step), {})
+        finding = await run.evaluate(lambda context: judge(context, name, args), step)
     judged = finding.judged
     if state.intents and judged.args != state.args:
         judged.level, judged.why = "deny", "The arguments no longer read as they first did."
@@ -59,7 +66,9 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         if missing := [by for by in judged.by if not _approved(state, by)]:
             await journal.store.check(claims)  # nobody is asked about a call that could not run
             repeat = "This repeats an attempt that may have taken effect. " if deed.in_doubt else ""
-            run.request(step, "approval", missing[0], repeat + judged.why, name, judged.args)
+            run.request(
+                step, "approval", missing[0], repeat + judged.why, name, judged.args, await deed.preview(finding.values)
+            )
             return None
         # 6: intent
         tool = run.terms.tools[name]
@@ -71,15 +80,14 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None) 
         return await deed.refuse(str(refusal))
 
     # 7 and 8: execute, verify, record
-    if not tool.reads:
-        return await deed.attempt(finding.values)
-    try:
-        timeout = min(tool.facts.timeout, max(run.terms.limits.seconds - run.ledger.seconds(), 0))
-        deed.settle("done", await run.invoke(step, tool.hook, finding.values, timeout), marks=deed.marks)
-    except ToolError as error:
-        deed.settle("failed", note=clean(str(error)), marks=deed.marks or Marks())
-    except Failure as failure:
-        deed.settle("failed", note=str(failure), detail=failure.detail)
+    if tool.reads:
+        return await read(deed, finding.values, partial(call, run, among=among, depth=depth + 1))
+    run.terms.cache.clear()  # what was read may no longer hold
+    await deed.attempt(finding.values)
+
+
+def _not_offered(step: str, name: str, args: Args, why: str) -> Finding:
+    return Finding(Judged(name, args, "deny", NOT_OFFERED, why, step=step), {})
 
 
 def _approved(state: CallState, by: str | None) -> bool:

@@ -133,11 +133,18 @@ class Run:
     # People
 
     def request(
-        self, step: str, kind: RequestKind, by: str | None, why: str, tool: str | None = None, args: Args | None = None
+        self,
+        step: str,
+        kind: RequestKind,
+        by: str | None,
+        why: str,
+        tool: str | None = None,
+        args: Args | None = None,
+        preview: str | None = None,
     ) -> Request:
         number = len(self.ledger.requests) + 1
         expires = None if kind == "doubt" else time.time() + self.terms.limits.wait
-        request = Request(f"{self.ledger.run}-{number}", kind, by, tool, args, why, expires)
+        request = Request(f"{self.ledger.run}-{number}", kind, by, tool, args, why, expires, preview)
         return self.journal.record(Asked(request, step=step)).request
 
     def answer(self, request: Request) -> Answered:

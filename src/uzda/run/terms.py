@@ -9,6 +9,7 @@ from typing import Any
 from uzda.contract.conditions import Expr
 from uzda.contract.schema import Contract, Limits, Policy, Rule
 from uzda.tools.tool import Tool
+from uzda.types import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ class Terms:
         self.limits = _tightest([layer.limits for layer in self.layers])
         self.handover = [(rule, i) for i, layer in enumerate(self.layers) for rule in layer.handover]
         self.done_when = [(check, i) for i, layer in enumerate(self.layers) for check in layer.done_when]
+        self.cache: dict[str, tuple[float, Json]] = {}
+        """Results of the reads that ask for it, each with the time until which it holds."""
         self.budgets = [budget for layer in self.layers for budget in layer.budgets]
 
     def _with_effect(self, tool: Tool[Any, Any]) -> Tool[Any, Any]:

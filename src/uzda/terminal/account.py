@@ -183,3 +183,5 @@ def present(request: Request, *, full: bool = False) -> None:
     if request.tool:
         write((signature(request.tool, request.args or {}, None), "bold"), to=to, indent=2)
     write(request.why, to=to, indent=2)
+    for line in (request.preview or "").splitlines():
+        write(("│ ", "dim"), (line, {"+": "green", "-": "red"}.get(line[:1], "")), to=to, indent=2)

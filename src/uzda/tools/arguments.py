@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
+from uzda.contract.shapes import Shape
 from uzda.data import BAD_JSON, decode, leaves, plain
 from uzda.types import Args, Json
 
@@ -60,6 +61,26 @@ class Arguments:
             return self.validate(args)[0] == values
         except Exception:
             return False
+
+
+class SchemaArguments(Arguments):
+    """Arguments that a JSON Schema describes. The function gets them together, as `args`."""
+
+    def __init__(self, schema: Json) -> None:
+        # An argument that the schema does not name would be hidden from the rules and from flow.
+        self.schema = {"properties": {}} | plain(schema) | {"type": "object", "additionalProperties": False}
+        self._shape = Shape(self.schema)
+        self.names = list(self.schema["properties"])
+
+    def validate(self, args: Args) -> tuple[dict[str, Any], Args]:
+        if not all(map(_finite, leaves(args))):
+            raise ValueError("A number is out of range")
+        args = dict.fromkeys(self.names) | self._shape.fit(given := args)
+        return {"args": given}, args
+
+    def reproduce(self, args: Args, values: dict[str, Any]) -> bool:
+        """Rules see every argument, with its default or None. The function gets only those that were given."""
+        return False
 
 
 def _finite(value: object) -> bool:

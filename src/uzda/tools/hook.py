@@ -1,12 +1,13 @@
 """A user's function as the runtime calls it: with named values, and a `Call` if it asks for one."""
 
+import asyncio
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from uzda.types import ContractError, Json, suggest
+from uzda.types import Args, ContractError, Json, suggest
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,21 @@ class Call:
     user: str | None
     inputs: Json
     deps: Any = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Tools:
+    """What a tool gets in a parameter of this type: the agent's other tools, behind the gate."""
+
+    _call: Callable[[str, Args], Coroutine[Any, Any, Json]]
+    _loop: asyncio.AbstractEventLoop
+
+    async def call(self, name: str, /, **args: Any) -> Json:
+        """The tool's result. A call that fails, or is refused or rejected, raises `ToolError`."""
+        return await self._call(name, args)
+
+    def call_sync(self, name: str, /, **args: Any) -> Json:
+        return asyncio.run_coroutine_threadsafe(self._call(name, args), self._loop).result()
 
 
 class Hook:
@@ -41,7 +57,8 @@ class Hook:
             for name, it in parameters.items()
             if it.annotation in (Call, Call | None) or (name == "call" and it.annotation is it.empty)
         ]
-        self.parameters = {name: it for name, it in parameters.items() if name not in self.calls}
+        self.delegates = [name for name, it in parameters.items() if it.annotation is Tools and offered is None]
+        self.parameters = {name: it for name, it in parameters.items() if name not in (*self.calls, *self.delegates)}
         for name, it in self.parameters.items():
             if it.kind not in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY):
                 raise self.error(f"It is called with named arguments only, so it cannot take `{it}`.")
@@ -69,4 +86,5 @@ class Hook:
         return Hook(self.function.__get__(instance)) if self.needs_self else self
 
     def bind(self, values: dict[str, Any], call: Call) -> dict[str, Any]:
-        return {name: values[name] for name in self.parameters if name in values} | dict.fromkeys(self.calls, call)
+        asked = (*self.parameters, *self.delegates)
+        return {name: values[name] for name in asked if name in values} | dict.fromkeys(self.calls, call)

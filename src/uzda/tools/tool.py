@@ -10,9 +10,9 @@ from pydantic import PydanticUserError, ValidationError
 
 from uzda.contract.schema import Facts
 from uzda.data import explain
-from uzda.tools.arguments import Arguments
+from uzda.tools.arguments import Arguments, SchemaArguments
 from uzda.tools.hook import Hook
-from uzda.types import Effect, suggest
+from uzda.types import Effect, Json, suggest
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,31 +25,56 @@ class Tool(Generic[P, R]):
     def __init__(self, function: Callable[P, R], name: str | None = None, **facts: Any) -> None:
         self.hook = Hook(function)
         self.name: str = name or getattr(self.hook.plain, "__name__", "")
+        self.own_name = self.name
+        """Its name where it comes from, without the prefix of a server."""
         self.description = inspect.getdoc(self.hook.plain) or ""
         self.verifier: Hook | None = None
         self.undoer: Hook | None = None
+        self.previewer: Hook | None = None
         self.undo_is_idempotent = False
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
             raise self.hook.error("Models need a tool's name in Latin letters, digits, _ and -. Use @tool(name=…).")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise self.hook.error("A tool must return its result, not yield it.")
         try:
-            self.arguments = Arguments(self.hook.parameters)
+            self.arguments: Arguments = Arguments(self.hook.parameters)
         except PydanticUserError:
             raise self.hook.error(
                 "A model cannot write one of its parameters as JSON. Use plain types, dataclasses or Pydantic models, "
                 "and take connections and the like from `call.deps`."
             ) from None
-        self.declare(facts)
+        self.stated = set(facts)
+        try:
+            self.declare(facts)
+        except ValueError as error:
+            raise self.hook.error(str(error)) from None
+
+    @classmethod
+    def of_schema(
+        cls, prefix: str, name: str, description: str, schema: Json, function: Callable[..., Any], **facts: Any
+    ) -> "Tool[Any, Any]":
+        """A tool that someone else describes. `function` takes `args`, which fit `schema`, and may take a `Call`.
+
+        Raises `ValueError` for a schema that is not valid.
+        """
+        tool: Tool[Any, Any] = cls(function, re.sub(r"[^A-Za-z0-9_]", "_", f"{prefix}_{name}")[:64])
+        tool.own_name, tool.description, tool.arguments = name, description, SchemaArguments(schema)
+        tool.declare(facts)
+        return tool
 
     def declare(self, facts: dict[str, Any]) -> None:
+        """Sets the facts, or raises a `ValueError` that says why they cannot be."""
         try:
-            self.facts = Facts.model_validate(facts)
+            self.facts = Facts.model_validate({"effect": "read"} | facts if self.hook.delegates else facts)
         except ValidationError as error:
-            raise self.hook.error(explain(error)) from None
+            raise ValueError(explain(error)) from None
         for name in (*self.facts.to, *(self.facts.once or ())):
             if name not in self.arguments.names:
-                raise self.hook.error(f"It has no argument '{name}'. {suggest(name, self.arguments.names)}")
+                raise ValueError(f"It has no argument '{name}'. {suggest(name, self.arguments.names)}")
+        if self.hook.delegates and (not self.reads or self.facts.cache):
+            raise ValueError("A tool that takes `Tools` may run again at any time, so it has no effect and no cache.")
+        if (self.facts.cache or self.facts.fallback) and not self.reads:
+            raise ValueError('`cache` and `fallback` are for tools declared with effect="read".')
 
     @property
     def reads(self) -> bool:
@@ -64,12 +89,18 @@ class Tool(Generic[P, R]):
             return self
         bound = copy.copy(self)
         bound.hook = self.hook.on(instance)
-        bound.verifier, bound.undoer = (hook and hook.on(instance) for hook in (self.verifier, self.undoer))
+        hooks = self.verifier, self.undoer, self.previewer
+        bound.verifier, bound.undoer, bound.previewer = (hook and hook.on(instance) for hook in hooks)
         return bound
 
     def verify(self, function: F) -> F:
         """Registers a function that says whether the call took effect. It takes any of the tool's parameters."""
         self.verifier = Hook(function, self.arguments.names)
+        return function
+
+    def preview(self, function: F) -> F:
+        """Registers a function that tells an approver, in text, what the call would change."""
+        self.previewer = Hook(function, self.arguments.names)
         return function
 
     def undo(self, function: Any = None, *, idempotent: bool = False) -> Any:
@@ -89,6 +120,8 @@ class _Options(TypedDict, total=False):
     idempotent: bool
     once: list[str]
     timeout: float
+    cache: float
+    fallback: str
 
 
 @overload

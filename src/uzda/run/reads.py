@@ -1,0 +1,47 @@
+"""Stages 7 and 8 for a tool with no effect of its own: run it, or take what it lately gave this user."""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from uzda.data import clean, identity
+from uzda.journal.events import Marks, Settled
+from uzda.run.effects import Deed
+from uzda.run.nested import Nested
+from uzda.run.run import Failure
+from uzda.types import Args, Json, ToolError
+
+MAX_CACHED = 1000
+
+
+async def read(
+    deed: Deed, values: dict[str, Any], through_gate: Callable[[str, str, Args], Awaitable[Settled]]
+) -> None:
+    run, tool = deed.run, deed.tool
+    assert tool
+    left = max(run.terms.limits.seconds - run.ledger.seconds(), 0)
+    fetch = partial(run.invoke, deed.step, tool.hook, values, min(tool.facts.timeout, left))
+    try:
+        if tool.hook.delegates:  # its own time-out would count the time of its calls, which each have theirs
+            result = await Nested(run, deed.step, through_gate).invoke(tool.hook, values, left)
+        else:
+            result = await (_cached(deed, tool.facts.cache, fetch) if tool.facts.cache else fetch())
+    except ToolError as error:
+        deed.settle("failed", note=clean(str(error)), marks=deed.marks or Marks())
+    except Failure as failure:
+        deed.settle("failed", note=str(failure), detail=failure.detail)
+    else:
+        deed.settle("done", result, marks=deed.marks)
+
+
+async def _cached(deed: Deed, seconds: float, fetch: Callable[[], Awaitable[Json]]) -> Json:
+    ledger, cache = deed.run.ledger, deed.run.terms.cache
+    key = identity([ledger.started.user or [ledger.run], ledger.inputs, deed.name, deed.state.given])
+    if (found := cache.get(key)) and found[0] > time.monotonic():
+        return found[1]
+    result = await fetch()
+    if len(cache) >= MAX_CACHED:
+        del cache[next(iter(cache))]
+    cache[key] = time.monotonic() + seconds, result
+    return result
