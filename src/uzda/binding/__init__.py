@@ -1,7 +1,6 @@
 """Joins a written contract to its Python: loads the tools, and checks that every name means something."""
 
 import copy
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -15,7 +14,6 @@ from uzda.binding import tools
 from uzda.binding.references import check_references
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
-from uzda.contract.yaml_file import Place
 from uzda.data import decode, encode, plain
 from uzda.journal.store import open_store
 from uzda.patterns.graph import PYTHON_NAMES
@@ -24,7 +22,7 @@ from uzda.tools.arguments import LeanSchema
 from uzda.tools.files import load_module
 from uzda.tools.hook import Hook
 from uzda.tools.tool import Tool
-from uzda.types import ContractError, Json, suggest
+from uzda.types import ContractError, Json
 
 
 @dataclass
