@@ -64,6 +64,7 @@ class Limits(Part):
     repeats: Count = Field(
         3, description="Replies without progress before the model is told, and again before a person is."
     )
+    tools: Count = Field(40, description="Tools shown to the model. With more, it searches for them.")
     visits: Count = Field(25, description="Visits to one node of a graph per user turn.")
     calls: dict[str, Annotated[int, Field(ge=0)]] = Field({}, description="Calls of each tool in the whole run.")
     wait: Seconds = Field(72 * 3600, description="How long a request waits for a person.")

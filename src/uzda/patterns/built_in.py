@@ -1,15 +1,17 @@
 """The tools that the loop itself gives a model. They touch nothing outside the run, so they need no gate."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from uzda.data import as_text
 from uzda.models.base import Message, ToolSpec
+from uzda.patterns import registry
 from uzda.run.history import READ_RESULT, History
 from uzda.run.run import Run
 from uzda.run.terms import Terms
 from uzda.types import Json, ToolCall
 
-NAMES = ("finish", "ask_user", "hand_over", "keep_notes", READ_RESULT.name)
+NAMES = ("finish", "ask_user", "hand_over", "keep_notes", READ_RESULT.name, registry.FIND.name, registry.USE.name)
 MAX_NOTES = 4000
 _ITEM = {"item": {"type": "string"}, "done": {"type": "boolean"}}
 
@@ -62,7 +64,9 @@ def advised(advice: str) -> str:
     return f"A person on our side has looked at this and says: {advice or 'Carry on.'}"
 
 
-def use(run: Run, step: str, history: History, call: ToolCall) -> Told:
+def use(run: Run, step: str, history: History, call: ToolCall, among: Collection[str]) -> Told:
+    if call.name == registry.FIND.name:
+        return Told(registry.find(run.terms, among, str(call.args.get("query"))), step)
     if call.name == READ_RESULT.name:
         return Told(*history.look_back(call.args))
     if call.name == "keep_notes":

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from uzda.data import as_text
 from uzda.models.base import Message
-from uzda.patterns import built_in
+from uzda.patterns import built_in, registry
 from uzda.patterns.built_in import Told
 from uzda.run import gate
 from uzda.run.history import History
@@ -22,6 +22,7 @@ async def make_calls(
     among: Collection[str],
     finish: Callable[[str, Args], Awaitable[Told]],
 ) -> list[Told]:
+    calls = [registry.unwrap(call) for call in calls] if registry.USE in history.tools else calls
     told = [Told("Not run.")] * len(calls)
 
     def reads(i: int) -> bool:
@@ -32,7 +33,11 @@ async def make_calls(
         if call.error:
             told[i] = Told(call.error)
         elif call.name in built_in.NAMES and any(call.name == it.name for it in history.tools):
-            told[i] = await finish(name, call.args) if call.name == "finish" else built_in.use(run, name, history, call)
+            told[i] = (
+                await finish(name, call.args)
+                if call.name == "finish"
+                else built_in.use(run, name, history, call, among)
+            )
         else:
             settled = await gate.call(run, name, call.name, call.args, among)
             told[i] = Told(gate.report(run, settled), handle=name)

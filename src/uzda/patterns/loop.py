@@ -8,7 +8,7 @@ from itertools import count
 from uzda.contract.model import Models
 from uzda.contract.shapes import Shape
 from uzda.models.base import Message, ToolSpec
-from uzda.patterns import built_in
+from uzda.patterns import built_in, registry
 from uzda.patterns.built_in import Answer, Told, advised
 from uzda.patterns.calls import make_calls
 from uzda.patterns.checks import Progress, check_answer, enforce_handover
@@ -67,8 +67,12 @@ async def loop(run: Run, at: str, history: History, task: Task) -> Json:
 
 def _offer(run: Run, task: Task, has_handles: bool) -> tuple[ToolSpec, ...]:
     """All that may be needed, from the start: a tool added later would cost the provider's whole cache."""
-    tools = [run.terms.tools[name] for name in task.tools or () if name in run.terms.grants]
-    specs = [ToolSpec(tool.name, tool.description, tool.arguments.schema) for tool in tools]
+    tools = [name for name in task.tools or () if name in run.terms.grants]
+    if len(tools) > run.terms.limits.tools:  # one that calls tools is a way to reach the rest, so it stays in view
+        specs = [registry.FIND, registry.USE]
+        specs += [registry.spec_of(run.terms, name) for name in tools if run.terms.tools[name].hook.delegates][:5]
+    else:
+        specs = [registry.spec_of(run.terms, name) for name in tools]
     if task.output:
         specs.append(ToolSpec("finish", "Give the final answer.", task.output.schema))
     if task.tools is not None:

@@ -1,0 +1,1 @@
+"""Finding the right text among many."""
