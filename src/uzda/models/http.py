@@ -2,7 +2,6 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncGenerator
 from functools import cache
 from typing import Protocol
 from urllib.request import getproxies, proxy_bypass
@@ -12,12 +11,12 @@ from yarl import URL
 
 from uzda.data import BAD_JSON
 from uzda.models.trouble import Trouble, retry_after
+from uzda.sessions import pooled
 from uzda.types import UsageError
 
 MAX_REPLY = 64_000_000
 MAX_ERROR = 16_000
 LINGER = 1
-_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, object]] = {}
 
 
 class Reader(Protocol):
@@ -28,27 +27,6 @@ class Reader(Protocol):
 
     def take(self, data: bytes) -> object:
         """Reads an event, or the whole body if the server does not stream. False means that it was only a ping."""
-
-
-async def _session() -> aiohttp.ClientSession:
-    loop = asyncio.get_running_loop()
-    if loop not in _sessions:
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=10),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
-
-        async def until_shutdown() -> AsyncGenerator[None, None]:
-            try:
-                yield  # a loop closes its async generators as it ends, so users have nothing to close
-            finally:
-                del _sessions[loop]
-                await session.close()
-
-        _sessions[loop] = session, (keeper := until_shutdown())
-        await anext(keeper)
-    return _sessions[loop][0]
 
 
 @cache
@@ -91,7 +69,7 @@ class Endpoint:
         self.proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     async def post(self, body: bytes, headers: dict[str, str], reader: Reader) -> None:
-        session = await _session()
+        session = await pooled()
         try:
             async with asyncio.timeout(None) as deadline:
                 watch = _Watch(deadline, self.stall)
