@@ -33,6 +33,8 @@ class Source:
     data: Json
     path: Path | None = None
     places: dict[Place, str] = field(default_factory=dict)
+    files: set[Path] = field(default_factory=set)
+    """Every file that the contract names."""
     _filled: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -88,6 +90,7 @@ class Source:
         if not path.is_file():
             beside = [other.name for other in path.parent.glob("*.*")]
             raise self.error(place, f"There is no file {path}. {suggest(path.name, beside)}")
+        self.files.add(path.resolve())
         return path
 
     def file(self, name: str, place: Place) -> Path:

@@ -53,7 +53,7 @@ def read_yaml(path: Path) -> tuple[Json, dict[Place, int]]:
         raise ContractError(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def _scalar(text: str) -> Json:
+def scalar(text: str) -> Json:
     if number := _NUMBER.fullmatch(text):
         return Decimal(text) if number[3] or number[4] else int(text)
     return _WORDS.get(text.lower(), text)
@@ -99,7 +99,7 @@ class _Reader:
                 self.values += size
                 return value
             case yaml.ScalarEvent():
-                value = event.value if event.style else _scalar(event.value)
+                value = event.value if event.style else scalar(event.value)
             case yaml.SequenceStartEvent():
                 value = [self.value(item, (*place, i)) for i, item in enumerate(self.until(yaml.SequenceEndEvent))]
             case _:

@@ -4,7 +4,7 @@ Each kind is a package here, loaded only when it is used. Its `settings` module 
 that line, and the package itself has `tools(settings, site)`, which returns the tools with their facts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +23,8 @@ class Site:
     agent: str
     error: Callable[[str], ContractError]
     """An error at the toolkit's line of the contract."""
+    files: Collection[Path] = ()
+    """The other files that the contract is made of. It is complete once the agent has loaded."""
 
     def need(self, extra: str, *modules: str) -> None:
         if not all(map(find_spec, modules)):

@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Tool(Generic[P, R]):
     """A function with its facts. Calling it directly is an ordinary call, with no gate."""
 
-    def __init__(self, function: Callable[P, R], name: str | None = None, **facts: Any) -> None:
+    def __init__(self, function: Callable[P, R], name: str | None = None, schema: Json = None, /, **facts: Any) -> None:
         self.hook = Hook(function)
         self.name: str = name or getattr(self.hook.plain, "__name__", "")
         self.own_name = self.name
@@ -37,7 +37,7 @@ class Tool(Generic[P, R]):
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise self.hook.error("A tool must return its result, not yield it.")
         try:
-            self.arguments: Arguments = Arguments(self.hook.parameters)
+            self.arguments = Arguments(self.hook.parameters) if schema is None else SchemaArguments(schema)
         except PydanticUserError:
             raise self.hook.error(
                 "A model cannot write one of its parameters as JSON. Use plain types, dataclasses or Pydantic models, "
@@ -57,8 +57,8 @@ class Tool(Generic[P, R]):
 
         Raises `ValueError` for a schema that is not valid.
         """
-        tool: Tool[Any, Any] = cls(function, re.sub(r"[^A-Za-z0-9_]", "_", f"{prefix}_{name}")[:64])
-        tool.own_name, tool.description, tool.arguments = name, description, SchemaArguments(schema)
+        tool: Tool[Any, Any] = cls(function, re.sub(r"[^A-Za-z0-9_]", "_", f"{prefix}_{name}")[:64], schema)
+        tool.own_name, tool.description = name, description
         tool.declare(facts)
         return tool
 
@@ -130,4 +130,6 @@ def tool(function: Callable[P, R], /, **options: Unpack[_Options]) -> Tool[P, R]
 def tool(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Makes a function a tool, as `@tool` or `@tool(effect="read", …)`."""
-    return Tool(function, **options) if function else lambda function: Tool(function, **options)
+    if function is None:
+        return lambda function: tool(function, **options)
+    return Tool(function, options.pop("name", None), **options)

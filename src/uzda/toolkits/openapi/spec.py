@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import yaml
 
-from uzda.contract.yaml_file import _scalar
+from uzda.contract.yaml_file import scalar
 from uzda.data import decode
 from uzda.types import Json
 
@@ -132,7 +132,7 @@ def _yaml(content: bytes) -> Json:
         if (count := count + 1) > MAX_VALUES:
             raise ValueError(f"It is over the limit of {MAX_VALUES:,} values.")
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else _scalar(event.value)
+            value = event.value if event.style or event.tag else scalar(event.value)
         elif isinstance(event, yaml.AliasEvent):
             value, size = anchors[event.anchor]
             count += size
