@@ -8,12 +8,15 @@ from uzda.models.base import Emit, Model, Prompt
 from uzda.models.local import Local, dialect
 from uzda.types import Reply, ToolCall
 
+NUDGE = "Tell me the answer in a sentence, or call another tool if you must."  # or it copies its last call
+
 
 class Plain(Local):
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         engine = await asyncio.wrap_future(self._loading())
         pieces: list[str] = []
-        usage, cut = await engine.complete(dialect.turns(prompt), "", pieces.append)
+        ending = NUDGE if prompt.messages[-1].role == "tool" else ""
+        usage, cut = await engine.complete(dialect.turns(prompt, ending), "", pieces.append)
         text = "".join(pieces)
         calls = read_calls(text, len(prompt.messages))
         return Reply("" if calls else text, calls, usage=usage, cut=cut)

@@ -17,7 +17,8 @@ from platformdirs import user_cache_path
 
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.models.local import Local, dialect
-from uzda.types import ModelError, ToolCall, Usage, UsageError
+from uzda.models.local.turn import Turn
+from uzda.types import Attachment, ContextOverflow, ModelError, ToolCall, Usage, UsageError
 
 pytest.importorskip("xllamacpp")
 
@@ -117,14 +118,89 @@ async def test_a_conversation_calls_real_tools_and_reuses_its_prefix(model):
     assert first.usage.input_tokens <= second.usage.cached_tokens < second.usage.input_tokens
 
 
-def test_another_tool_is_suggested_only_while_one_is_unused_and_earlier_turns_do_not_change():
-    prompt = ask("Mail Bob.", *(ToolSpec(name, "", fields()) for name in ("find", "send", "ask_user", "hand_over")))
-    pages = []
-    for name in ("find", "send"):
-        prompt.messages += [Message("assistant", "", (ToolCall(name, name),)), Message("tool", "ok", call_id=name)]
-        pages.append(dialect.turns(prompt))
-    assert ["another tool" in page[-1][1] for page in pages] == [True, False]
-    assert pages[1][: len(pages[0])] == pages[0]
+def test_an_ending_leaves_the_earlier_text_alone():
+    prompt = ask("Mail Bob.", ToolSpec("find", "", fields()))
+    prompt.messages += [Message("assistant", "", (ToolCall("1", "find"),)), Message("tool", "ok", call_id="1")]
+    bare, ended = dialect.turns(prompt), dialect.turns(prompt, "Go on.")
+    assert ended == [*bare[:-1], ("user", "find returned: ok\n\nGo on.")]
+
+
+def test_read_result_is_hidden_until_a_result_points_to_it():
+    prompt = ask("Hi", ToolSpec("find", "", fields()), ToolSpec("read_result", "", fields()))
+    assert "read_result" not in dialect.turns(prompt)[0][1]
+    prompt.messages.append(Message("user", 'Go on with read_result(handle="1").'))
+    assert "read_result" in dialect.turns(prompt)[0][1]
+
+
+class Lines:
+    """An engine that writes these lines, and keeps what it was last told and its grammars."""
+
+    def __init__(self, *lines):
+        self.lines, self.grammars = list(lines), []
+
+    async def complete(self, turns, grammar, emit):
+        self.told = turns[-1][1]
+        self.grammars.append(grammar)
+        emit(self.lines.pop(0))
+        return Usage(10, 1), False
+
+
+LOOK, PAY = fields(card_id=TEXT), fields(card_id=TEXT, amount={"type": "number", "maximum": 100})
+WANTS_PAY = '<tool_call>[{"name": "pay",'
+LOOKS = '<tool_call>[{"name": "look", "arguments": {"card_id": "K-7"}}]</tool_call>'
+
+
+async def take(engine, offers, *results, must_call=False):
+    async def narrow():
+        return offers
+
+    tools = {"look": LOOK, "close": LOOK, "pay": PAY, "ask_user": fields(question=TEXT)}
+    tools |= {"finish": fields()} if must_call else {}
+    prompt = ask("Pay.", *(ToolSpec(name, "", schema) for name, schema in tools.items()), must_call=must_call)
+    prompt.messages += [Message("tool", result) for result in results]
+    prompt.narrow, pieces = narrow, []
+    reply = await Turn(engine, prompt, pieces.append).take()
+    assert "".join(pieces) == reply.text
+    return reply
+
+
+async def test_a_withheld_tool_leads_to_a_read_and_never_to_another_write():
+    engine = Lines(WANTS_PAY, LOOKS)
+    reply = await take(engine, {"look": LOOK | {"readOnly": True}, "close": LOOK})
+    assert ([call.name for call in reply.calls], reply.usage) == (["look"], Usage(10, 2))
+    assert "close" not in engine.grammars[1]
+
+
+async def test_a_withheld_tool_with_nothing_to_read_leads_to_a_question():
+    engine = Lines(WANTS_PAY, "Which card?")
+    (call,) = (await take(engine, {})).calls
+    assert (call.name, call.args) == ("ask_user", {"question": "Which card?"})
+    assert "card id" in engine.told
+
+
+async def test_a_repeated_call_gives_way_to_the_answer():
+    offers = {"look": LOOK | {"not": {"anyOf": [{"properties": {"card_id": {"const": "K-7"}}}]}}}
+    engine = Lines(LOOKS, "I cannot.")
+    reply = await take(engine, offers, "Refused: Not yours.")
+    assert (reply.text, reply.calls) == ("I cannot.", ())
+    assert engine.told.endswith("for this reason: Not yours.")
+    engine = Lines(LOOKS, '<tool_call>[{"name": "finish", "arguments": {}}]</tool_call>')
+    assert (await take(engine, offers, "12", must_call=True)).calls[0].name == "finish"
+
+
+def test_a_number_is_not_forced_into_its_bounds():
+    assert "maximum" not in dialect.calls({"pay": PAY})
+
+
+async def test_files_are_refused():
+    prompt = Prompt("", [Message("user", "See.", files=(Attachment("a.png", "image/png", b"x"),))])
+    with pytest.raises(ModelError, match="only text"):
+        await Local().reply(prompt, ignore)
+
+
+def test_the_window_is_known_without_the_model(monkeypatch):
+    monkeypatch.setenv("UZDA_LOCAL_CONTEXT", "2048")
+    assert Local("acme/never-fetched").window() == 2048 - 512
 
 
 async def test_a_model_with_tools_may_answer_in_words_and_stop(model):
@@ -158,7 +234,7 @@ async def test_runs_share_the_model_and_one_can_be_cancelled(model):
 
 
 async def test_a_prompt_longer_than_the_context_says_what_to_do(model):
-    with pytest.raises(ModelError, match="UZDA_LOCAL_CONTEXT"):
+    with pytest.raises(ContextOverflow, match="UZDA_LOCAL_CONTEXT"):
         await model.reply(ask("word " * 5000), ignore)
 
 

@@ -7,86 +7,100 @@ from itertools import groupby
 import msgspec
 
 from uzda.data import as_text, encode
-from uzda.models.base import Message, Prompt, parse_call
+from uzda.models.base import Message, Prompt, ToolSpec, parse_call
 from uzda.types import Json, ToolCall
 
 OPEN, CLOSE = "<tool_call>[", "]</tool_call>"
-CALL = re.compile(r'<tool_call>\[\{"name": "([^"]*)", "arguments": (.*?)(?:\}\]</tool_call>)?', re.DOTALL)
+CALL = re.compile(r'<tool_call>\[\{"name": "([^"]*)",(?: "arguments": (.*?)(?:\}\]</tool_call>)?)?', re.DOTALL)
 # Free whitespace would let a small model write blanks until its tokens run out. `lenient` skips the keywords that a
 # grammar cannot hold; the runtime validates every call against the whole schema anyway.
 LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
-TO_PEOPLE = {"ask_user", "hand_over"}
+TEXT = r'TEXT: /[^<\s"](?s:.*)/ & ~/(?s:.*)<tool_call>(?s:.*)/'
+WORDS = f"TEXT\n{TEXT}"
+BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+
+
+def shown(prompt: Prompt) -> list[ToolSpec]:
+    """Every tool listed is one more to pick by mistake.
+
+    So `read_result` waits until a result points to it. And where the model can ask in words it has no `ask_user`,
+    with which it puts the user's own question back to them.
+    """
+    hidden = set() if prompt.must_call else {"ask_user"}
+    if not any("read_result(" in message.text for message in prompt.messages):
+        hidden.add("read_result")
+    return [tool for tool in prompt.tools if tool.name not in hidden]
 
 
 def is_form(prompt: Prompt) -> bool:
     """When all it can do is finish, there is nothing to choose, so the model writes only the result."""
-    return prompt.must_call and [tool.name for tool in prompt.tools] == ["finish"]
+    return prompt.must_call and [tool.name for tool in shown(prompt)] == ["finish"]
 
 
-def turns(prompt: Prompt) -> list[tuple[str, str]]:
-    """The conversation as (role, text). Many templates know no tool role, and insist that the others alternate."""
+def turns(prompt: Prompt, ending: str = "") -> list[tuple[str, str]]:
+    """The conversation as (role, text). Many templates know no tool role, and insist that the others alternate.
+
+    `ending` follows the last message, where it leaves the cached prefix alone.
+    """
     system = "\n\n".join(filter(None, [prompt.system, _instructions(prompt)]))
     result = [("system", system)] if system else []
     names = {call.id: call.name for message in prompt.messages for call in message.calls}
-    unused = {tool.name for tool in prompt.tools} - TO_PEOPLE
-    for own, run in groupby(prompt.messages, key=lambda message: message.role == "assistant"):
-        group = list(run)
-        lines = [_text(message, names, is_form(prompt)) for message in group]
-        unused -= {call.name for message in group for call in message.calls}
-        if group[-1].role == "tool" and not prompt.must_call:
-            lines.append(_after_result(unused))
-        result.append(("assistant" if own else "user", "\n".join(lines)))
+    form = is_form(prompt)
+    messages = [*prompt.messages, Message("user", ending)] if ending else prompt.messages
+    for own, group in groupby(messages, key=lambda message: message.role == "assistant"):
+        result.append(("assistant" if own else "user", "\n\n".join(_text(it, names, form) for it in group)))
     return result
 
 
-def grammar(prompt: Prompt) -> str:
-    """What the model may write: the body of an llguidance rule, then the rules it uses. Empty means anything."""
-    if not prompt.tools:
-        return ""
-    schemas = [_json_rule(tool.parameters) for tool in prompt.tools]
-    if is_form(prompt):
-        return schemas[0]
-    rules = [f'"{OPEN}" call "}}{CLOSE}"' + ("" if prompt.must_call else " | TEXT")]
-    rules.append(r"TEXT: /[^<\s](?s:.*)/ & ~/(?s:.*)<tool_call>(?s:.*)/")
-    heads = [_json(f'{{"name": "{tool.name}", "arguments": ') for tool in prompt.tools]
-    rules.append("call: " + " | ".join(f"{head} args{index}" for index, head in enumerate(heads)))
-    rules += [f"args{index}: {schema}" for index, schema in enumerate(schemas)]
-    return "\n".join(rules)
+def form(prompt: Prompt) -> str:
+    """Like every grammar here: the body of an llguidance rule, then the rules it uses."""
+    return _json_rule(shown(prompt)[0].parameters)
 
 
-def is_call(prompt: Prompt, text: str) -> bool:
-    """Whether a reply that starts with `text` is a call. The grammar makes its first character decide."""
-    return is_form(prompt) or (bool(prompt.tools) and text.startswith("<"))
+def calls(offers: dict[str, Json], *, or_words: bool = False) -> str:
+    """The grammar of one call. For a tool without a schema it ends at the name, which tells what the model wanted."""
+    options, rules = [], [TEXT] if or_words else []
+    for number, (name, schema) in enumerate(offers.items()):
+        if schema is None:
+            options.append(_json(f'{{"name": "{name}",'))
+        else:
+            options.append(_json(f'{{"name": "{name}", "arguments": ') + f' args{number} "}}{CLOSE}"')
+            rules.append(f"args{number}: {_json_rule(schema if name == 'finish' else _unforced(schema))}")
+    return "\n".join([f'"{OPEN}" ({" | ".join(options)})' + (" | TEXT" if or_words else ""), *rules])
 
 
-def read_call(prompt: Prompt, text: str, *, cut: bool) -> tuple[ToolCall, ...]:
-    id = f"call_{secrets.token_hex(6)}"
-    if is_form(prompt):
-        return (parse_call(id, prompt.tools[0].name, text, cut=cut),)
-    match = CALL.fullmatch(text)  # none if it was cut before the name
-    return (parse_call(id, match[1], match[2], cut=cut),) if match else ()
+def _unforced(schema: Json) -> Json:
+    """Held to a maximum of 100, a model that means 500 writes 50. So of a number's bounds only the sign is kept."""
+    fields = dict(schema.get("properties", {}))
+    for name, field in fields.items():
+        if isinstance(field, dict) and field.keys() & BOUNDS:
+            sign = {"minimum": 0} if any(field.get(key, -1) >= 0 for key in BOUNDS[:2]) else {}
+            fields[name] = {key: value for key, value in field.items() if key not in BOUNDS} | sign
+    kept = {key: value for key, value in schema.items() if key not in ("not", "readOnly")}
+    return kept | {"properties": fields} if fields else kept
+
+
+def read_call(text: str, *, cut: bool) -> ToolCall | None:
+    match = CALL.fullmatch(text)
+    return match and new_call(match[1], match[2], cut=cut)
+
+
+def new_call(name: str, arguments: str | None, *, cut: bool) -> ToolCall:
+    return parse_call(f"call_{secrets.token_hex(6)}", name, arguments, cut=cut)
 
 
 def _instructions(prompt: Prompt) -> str:
-    if not prompt.tools:
+    tools = shown(prompt)
+    if not tools:
         return ""
     if is_form(prompt):
-        return f"Reply with JSON in this schema: {as_text(prompt.tools[0].parameters)}"
-    tools = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in prompt.tools]
-    ending = "Always reply with a call." if prompt.must_call else "When you have the result, answer in plain words."
+        return f"Reply with JSON in this schema: {as_text(tools[0].parameters)}"
+    specs = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools]
+    ending = "Always reply with a call." if prompt.must_call else "If no tool is needed, answer in plain words."
     return (
-        f"You have access to the following tools:\n<tools>{as_text(tools)}</tools>\n\nTo call a tool, reply:\n"
+        f"You have access to the following tools:\n<tools>{as_text(specs)}</tools>\n\nTo call a tool, reply:\n"
         f'{OPEN}{{"name": "tool_name", "arguments": {{"argument": "value"}}}}{CLOSE}\n{ending}'
     )
-
-
-def _after_result(unused: set[str]) -> str:
-    """Without a nudge, a small model copies its last call for ever. Told to call "another tool" when it has none
-    left, it puts the user's question back to them with `ask_user`. The grammar still allows every call.
-    """
-    if not unused:
-        return "Tell me the answer in a plain sentence."
-    return "Tell me the answer in a sentence, or call another tool if you must."
 
 
 def _text(message: Message, names: dict[str, str], form: bool) -> str:

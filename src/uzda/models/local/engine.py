@@ -12,7 +12,7 @@ from types import ModuleType
 import aiohttp
 
 from uzda.data import clean, decode, encode
-from uzda.types import Json, ModelError, Usage
+from uzda.types import ContextOverflow, Json, ModelError, Usage
 
 MAX_OUTPUT = 512  # a small model that starts repeating itself never stops
 
@@ -22,7 +22,7 @@ class Engine:
 
     def __init__(self, path: Path) -> None:
         xllamacpp = _library()
-        self._compiled: set[str] = set()
+        self._compiled: set[int] = set()  # hashes, as narrowing makes a grammar for each conversation
         self._key = secrets.token_urlsafe()
         params = xllamacpp.CommonParams()
         params.model.path = str(path)
@@ -30,7 +30,7 @@ class Engine:
         params.ui = params.endpoint_slots = params.endpoint_props = params.endpoint_metrics = False
         params.verbosity = -1
         params.warmup = params.fit_params = False
-        params.n_ctx = _setting("UZDA_LOCAL_CONTEXT", 4096)
+        params.n_ctx = context_size()
         params.n_batch = params.n_ubatch = 64  # a cancellation is noticed only between batches
         params.cache_ram_mib = 512
         # The weights are repacked as they load, so mapping the file would hold them twice.
@@ -75,15 +75,19 @@ class Engine:
         llama.cpp decodes freely, without a word, when a grammar does not compile. So ask for one token under the
         same grammar with a first character that no model would choose. The prompt it reads stays cached.
         """
-        if not grammar or grammar in self._compiled:
+        if not grammar or hash(grammar) in self._compiled:
             return len(tokens)
         probe = _request(tokens, f'"~" reply\nreply: {grammar}') | {"n_predict": 1}
         async with _post(http, "/completion", probe) as response:
             answer = decode(await response.read())
         if not answer["content"].startswith("~"):
             raise ModelError("The local model cannot be held to a tool's schema. Simplify its patterns and $refs.")
-        self._compiled.add(grammar)
+        self._compiled.add(hash(grammar))
         return int(answer["timings"]["cache_n"])
+
+
+def context_size() -> int:
+    return _setting("UZDA_LOCAL_CONTEXT", 4096)
 
 
 def _library() -> ModuleType:
@@ -171,7 +175,7 @@ async def _post(http: aiohttp.ClientSession, path: str, body: Json) -> AsyncIter
 def _checked(answer: Json) -> Json:
     error = answer.get("error")
     if error and error.get("type") == "exceed_context_size_error":
-        raise ModelError(
+        raise ContextOverflow(
             f"The prompt has {error['n_prompt_tokens']} tokens, and the local model's context holds {error['n_ctx']}. "
             "Shorten it, raise UZDA_LOCAL_CONTEXT, or use a larger model."
         )

@@ -12,8 +12,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from uzda.models.base import Emit, Model, Prompt
-from uzda.models.local import dialect
-from uzda.models.local.engine import Engine
+from uzda.models.local.engine import MAX_OUTPUT, Engine, context_size
+from uzda.models.local.turn import Turn
 from uzda.types import ModelError, Reply, Usage, UsageError
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -49,19 +49,12 @@ class Local(Model):
         return slow
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
-        engine = await asyncio.wrap_future(self._loading())
-        text = ""
+        if any(message.files for message in prompt.messages):
+            raise ModelError("The local model reads only text. Send the file's text, or use a model that takes files.")
+        return await Turn(await asyncio.wrap_future(self._loading()), prompt, emit).take()
 
-        def take(piece: str) -> None:
-            nonlocal text
-            text += piece
-            if not dialect.is_call(prompt, text):
-                emit(piece)
-
-        usage, cut = await engine.complete(dialect.turns(prompt), dialect.grammar(prompt), take)
-        if dialect.is_call(prompt, text):
-            return Reply(calls=dialect.read_call(prompt, text, cut=cut), usage=usage, cut=cut)
-        return Reply(text, usage=usage, cut=cut)
+    def window(self) -> int:
+        return max(context_size() - MAX_OUTPUT, 1)
 
     def price(self, usage: Usage) -> Decimal:
         return Decimal(0)
