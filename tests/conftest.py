@@ -1,6 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from support import ModelServer, Shop
+
+PROVIDERS = "OPENAI ANTHROPIC GIGACHAT OLLAMA YC_ YANDEX GOOGLE GEMINI DEEPSEEK OPENROUTER VLLM AZURE".split()  # noqa: SIM905
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -12,8 +16,9 @@ settings.load_profile("quick")
 def store(tmp_path, monkeypatch):
     """Every test has its own store, and no way to a real provider."""
     monkeypatch.setenv("UZDA_STORE", str(tmp_path / "store"))
-    for name in ("UZDA_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "NO_COLOR"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.startswith((*PROVIDERS, "UZDA_MODEL", "NO_COLOR")):
+            monkeypatch.delenv(name)
     return tmp_path / "store"
 
 

@@ -93,7 +93,7 @@ class Agent:
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
-                self._models.check(begun_with=None, priced=self._priced)
+                await self._models.check(begun_with=None, priced=self._priced)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(
                     Started(
@@ -155,7 +155,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        self._models.check(begun_with=ledger.started.model, priced=self._priced)
+        await self._models.check(begun_with=ledger.started.model, priced=self._priced)
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)

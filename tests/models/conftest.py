@@ -7,15 +7,12 @@ from models.providers import KEY, PLACES, PROTOCOLS, Provider
 from uzda import Agent, tool
 from uzda.models import traffic
 
-OURS = ("OPENAI", "ANTHROPIC", "GIGACHAT", "OLLAMA", "YC_", "YANDEX", "GOOGLE", "GEMINI", "DEEPSEEK", "OPENROUTER")
-
 
 @pytest.fixture
 def serve(monkeypatch):
     """Starts the mock of a provider and points its variables there. Pauses between tries are short."""
-    for name in list(os.environ):
-        if name.startswith((*OURS, "VLLM", "AZURE")) or name.upper().endswith("_PROXY"):
-            monkeypatch.delenv(name)
+    for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
+        monkeypatch.delenv(name)
     monkeypatch.setattr(traffic, "FIRST_PAUSE", 0.001)
     monkeypatch.setattr(traffic, "_shared", {})
     servers = []

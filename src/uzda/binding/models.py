@@ -1,5 +1,6 @@
 """Which model an agent talks to: the caller's, the environment's, the one a run began with, or the contract's."""
 
+import asyncio
 import os
 from typing import Any
 
@@ -40,11 +41,13 @@ class ModelPicker:
             raise UsageError("The contract limits `cost`, but a model has no known price. Give its `price`.")
         return model
 
-    def check(self, *, begun_with: str | None, priced: bool) -> None:
+    async def check(self, *, begun_with: str | None, priced: bool) -> None:
         """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
         graph = self.contract.graph
         for using in [it.using for it in graph.values() if it.model or it.agent or it.choose] if graph else [()]:
-            self.pick(using, begun_with=begun_with, priced=priced)
+            self.pick(using, begun_with=begun_with, priced=False)
+            if priced:  # the first look at the prices may take half a second
+                await asyncio.to_thread(self.pick, using, begun_with=begun_with, priced=True)
 
     def _with_paths(self, choice: ModelChoice) -> ModelChoice:
         if not choice.ca_bundle:

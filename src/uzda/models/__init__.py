@@ -43,7 +43,7 @@ class Fallback(Model):
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         errors = []
-        for model in sorted(self.models, key=lambda it: getattr(it, "down", False)):
+        for model in sorted(self.models, key=lambda it: it.down):
             try:
                 await model.prepare()
                 return priced(await model.reply(prompt, emit), model.price)

@@ -52,6 +52,11 @@ class Prompt:
 class Model(Protocol):
     """Subclass this and write `reply`."""
 
+    @property
+    def down(self) -> bool:
+        """Whether it has lately been failing, so that a fallback chain should ask it last."""
+        return False
+
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         """The next reply, or a `ModelError`. The runtime may cancel it at any moment."""
 

@@ -1,6 +1,7 @@
 """One streamed POST: pooled connections, TLS, proxies, and a watch for stalls."""
 
 import asyncio
+import resource
 import ssl
 from collections.abc import AsyncGenerator
 from functools import cache
@@ -33,8 +34,9 @@ class Reader(Protocol):
 async def _session() -> aiohttp.ClientSession:
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)  # past it, requests should queue rather than fail
         session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=max(files * 3 // 4, 0)),
             timeout=aiohttp.ClientTimeout(sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
