@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import ModelServer, Shop
 
+from uzda.models import traffic
+
 PROVIDERS = "OPENAI ANTHROPIC GIGACHAT OLLAMA YC_ YANDEX GOOGLE GEMINI DEEPSEEK OPENROUTER VLLM AZURE".split()  # noqa: SIM905
 
 settings.register_profile(
@@ -19,6 +21,7 @@ def store(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith((*PROVIDERS, "UZDA_MODEL", "NO_COLOR")):
             monkeypatch.delenv(name)
+    monkeypatch.setattr(traffic, "_shared", {})  # a later mock may get the port of one that failed
     return tmp_path / "store"
 
 

@@ -93,7 +93,7 @@ class Agent:
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
-                await self._models.check(begun_with=None, priced=self._priced)
+                await self._models.check(begun_with=None, priced=self._priced, files=said.files)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(
                     Started(
@@ -104,6 +104,7 @@ class Agent:
             else:
                 self._check_mine(ledger)
                 desk.check_speaker(ledger, user, max_level)
+                await self._models.check(begun_with=ledger.started.model, priced=self._priced, files=said.files)
                 if ledger.status == "waiting" and all(it.expired and it.by != "user" for it in ledger.open_requests()):
                     await self._carry_on(journal)  # nothing holds the last turn up any more
                 await desk.speak(journal, said)

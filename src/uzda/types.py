@@ -39,6 +39,10 @@ class ContextOverflow(ModelError):
     """The prompt is longer than the model takes. The runtime shortens it and asks again."""
 
 
+class Outgrown(ContextOverflow):
+    """The prompt is too long for a stand-in, while the model that takes it has failed and may come back."""
+
+
 class StoreError(UzdaError):
     """The journal could not be read or written."""
 

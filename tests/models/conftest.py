@@ -14,7 +14,6 @@ def serve(monkeypatch):
     for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(traffic, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(traffic, "_shared", {})
     servers = []
 
     def start(name, tls=None):

@@ -47,10 +47,10 @@ async def test_retry_after_is_honoured(serve, hire, waits, headers, seconds):
     assert (await hire(server).run("Hi")).output == "Ok" and waits == [seconds]
 
 
-async def test_a_long_retry_after_moves_a_chain_on_and_holds_nobody_back(serve, hire, waits):
+async def test_a_long_retry_after_moves_a_chain_on_without_a_wait(serve, hire, waits):
     server, spare = serve("openai"), serve("anthropic")
-    server.script, spare.script = [(429, b"", {"Retry-After": "3600"}), "Back"], ["Spare"]
-    assert [(await hire(server, spare).run("Hi")).output for _ in range(2)] == ["Spare", "Back"] and not waits
+    server.script, spare.script = [(429, b"", {"Retry-After": "3600"})], ["Spare"] * 2
+    assert [(await hire(server, spare).run("Hi")).output for _ in range(2)] == ["Spare", "Spare"] and not waits
 
 
 async def test_the_pause_after_a_429_holds_back_the_other_runs_at_that_endpoint_only(serve, hire, waits):

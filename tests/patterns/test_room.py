@@ -125,8 +125,8 @@ async def test_attachments_reach_the_model_survive_a_resume_and_expose_the_run(t
     clerk = worker(ModelError("down"), call("pay", amount=10))
     result = await clerk.run("Pay this", attach=[tmp_path / "счёт.csv", ("scan.jpg", PNG)])
     result = await clerk.resume(result.run)
-    (message,) = clerk.model.prompts[-1].messages
-    assert message.text.endswith("\nСумма;\n10") and [(it.media_type, it.data) for it in message.files] == [
+    sheet, message = clerk.model.prompts[-1].messages
+    assert sheet.text.endswith("\nСумма;\n10") and [(it.media_type, it.data) for it in message.files] == [
         ("image/png", PNG)
     ]
     assert "the attached file счёт.csv" in result.requests[0].why
@@ -138,7 +138,7 @@ async def test_a_file_can_come_with_an_answer_and_its_text_was_not_typed(shop):
         call("ask_user", question="Proof?"), call("refund", order_id="A-17", amount=1), "Ok", rules=rules
     )
     result = await clerk.run("Here", run=(await clerk.run("Hi")).run, attach=[("a.txt", b"A-17")])
-    assert result.status == "done" and clerk.model.prompts[1].messages[-1].text.endswith("A-17")
+    assert result.status == "done" and clerk.model.prompts[1].messages[-2].text.endswith("A-17")
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_attach_on_the_command_line(tmp_path, server):
     folder = write(tmp_path / "clerk", agent_yaml="role: a\ngoal: b", note_txt="Hello")
     assert uzda("run", folder, "Hi", "--attach", folder / "none.txt").returncode == 2
     assert uzda("run", folder, "Hi", "--attach", folder / "note.txt").stdout == "Read.\n"
-    assert server.requests[0]["messages"][-1]["content"].endswith("Hello")
+    assert server.requests[0]["messages"][-2]["content"].endswith("Hello")
 
 
 async def test_each_node_can_have_its_own_model(server, monkeypatch):
@@ -165,3 +165,33 @@ async def test_each_node_can_have_its_own_model(server, monkeypatch):
     graph = {"a": {"model": "Sort.", "using": "openai:small", "next": "b"}, "b": {"model": "Answer."}}
     await agent(model="openai:large", graph=graph).run("Hi")
     assert [request["model"] for request in server.requests] == ["small", "large"]
+
+
+async def test_each_summary_knows_the_task_and_builds_on_the_last():
+    clerk = worker(*chatter(40), "Ok", limits={"context": 3000})
+    await clerk.run("Count the stars")
+    asked = [prompt.messages[0].text for prompt in clerk.model.prompts if not prompt.tools]
+    assert len(asked) > 1 and all("Count the stars" in text and "Help." in text for text in asked)
+    assert "The summary so far:\nSUMMARY" in asked[1]
+
+
+async def test_attached_text_gives_way_like_results_and_long_answers_to_a_summary():
+    clerk, run = worker(*["word " * 600] * 8, limits={"context": 5000}), None
+    for _ in range(8):
+        result = await clerk.run("Read this.", run=run, attach=[("a.txt", b"x" * 20_000)])
+        assert result.status == "done"
+        run = result.run
+
+
+async def test_pages_grow_back():
+    clerk = worker(
+        [call("fetch", n=n, size=9000) for n in range(10)], call("fetch", n=10), "Ok", limits={"context": 8000}
+    )
+    await clerk.run("Hi")
+    assert told(clerk)[-1].endswith("END10")
+
+
+async def test_an_earlier_turn_of_a_graph_that_read_on_keeps_its_answer():
+    clerk = agent(call("read_result", handle="file/0", offset=16_000), "One", "Two", graph={"a": {"model": "Answer."}})
+    await clerk.run("More", run=(await clerk.run("Hi", attach=[("a.txt", b"x" * 20_000)])).run)
+    assert "One" in [message.text for message in clerk.model.prompts[-1].messages]

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from uzda.contract.model import ModelChoice, Models
@@ -9,7 +10,7 @@ from uzda.contract.schema import Contract
 from uzda.contract.source import Source
 from uzda.models import resolve
 from uzda.models.base import Model
-from uzda.types import Usage, UsageError
+from uzda.types import Attachment, Usage, UsageError
 
 
 class ModelPicker:
@@ -41,11 +42,14 @@ class ModelPicker:
             raise UsageError("The contract limits `cost`, but a model has no known price. Give its `price`.")
         return model
 
-    async def check(self, *, begun_with: str | None, priced: bool) -> None:
+    async def check(self, *, begun_with: str | None, priced: bool, files: Sequence[Attachment] = ()) -> None:
         """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
         graph = self.contract.graph
         for using in [it.using for it in graph.values() if it.model or it.agent or it.choose] if graph else [()]:
-            self.pick(using, begun_with=begun_with, priced=False)
+            model = self.pick(using, begun_with=begun_with, priced=False)
+            for file in files:
+                if file.media_type != "text/plain" and not model.takes(file.media_type):
+                    raise UsageError(f"The model cannot be sent {file.name}, as it takes no {file.media_type}.")
             if priced:  # the first look at the prices may take half a second
                 await asyncio.to_thread(self.pick, using, begun_with=begun_with, priced=True)
 

@@ -8,7 +8,7 @@ from uzda.contract.model import ModelChoice
 from uzda.models.base import Emit, Model, Prompt
 from uzda.models.prices import priced
 from uzda.models.profiles import PROFILES
-from uzda.types import ContextOverflow, ModelError, Reply, Usage, UsageError, suggest
+from uzda.types import ContextOverflow, ModelError, Outgrown, Reply, Usage, UsageError, suggest
 
 PROVIDERS = ("local", *PROFILES)
 
@@ -42,20 +42,24 @@ class Fallback(Model):
         self.models = models
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
-        errors = []
+        errors: list[ModelError] = []
         for model in sorted(self.models, key=lambda it: it.down):
             try:
                 await model.prepare()
                 return priced(await model.reply(prompt, emit), model.price)
-            except ContextOverflow:
-                raise  # the model is well, and a shorter prompt will do
             except ModelError as error:
-                errors.append(str(error))
+                if isinstance(error, ContextOverflow) and model is self.models[0]:
+                    raise  # the first choice is well, and a shorter prompt will do
+                errors.append(error)
                 emit(None)
-        raise ModelError(" Then: ".join(errors))
+        text = " Then: ".join(map(str, errors))
+        raise (Outgrown if any(isinstance(it, ContextOverflow) for it in errors) else ModelError)(text)
 
     def window(self) -> int | None:
-        return min(filter(None, (model.window() for model in self.models)), default=None)
+        return self.models[0].window()
+
+    def takes(self, media_type: str) -> bool:
+        return any(model.takes(media_type) for model in self.models)
 
     def price(self, usage: Usage) -> Decimal | None:
         """The dearest of the chain, so that a limit on cost errs on the safe side."""

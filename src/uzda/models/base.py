@@ -68,6 +68,10 @@ class Model(Protocol):
         """How many tokens of input it takes, if that is known at no cost."""
         return None
 
+    def takes(self, media_type: str) -> bool:
+        """Whether it can be sent an image or a document of this type."""
+        return True
+
     def price(self, usage: Usage) -> Decimal | None:
         """What `usage` costs in US dollars, or None if that is not known."""
         return None

@@ -15,7 +15,7 @@ from uzda.models.http import Endpoint
 from uzda.models.openai import OpenAI, sort_parts
 from uzda.models.traffic import Lock
 from uzda.models.trouble import Trouble
-from uzda.types import Json, ToolCall
+from uzda.types import Json, ModelError, ToolCall
 
 AUTH_URL = "https://ngw.devices.sberbank.ru:9443/api/v2/oauth"
 MARGIN = 60
@@ -64,7 +64,9 @@ class GigaChat(OpenAI):
 
     @cached_property
     def _oauth(self) -> Endpoint:
-        url = os.environ.get("GIGACHAT_AUTH_URL") or AUTH_URL
+        if not (url := os.environ.get("GIGACHAT_AUTH_URL")) and self.choice.url:  # its key is not the maker's to see
+            raise ModelError("With a `url` of your own, set GIGACHAT_AUTH_URL, or `key_env: GIGACHAT_ACCESS_TOKEN`.")
+        url = url or AUTH_URL
         return Endpoint(url, "GIGACHAT_AUTH_URL", self.ca_bundle, self.choice.stall)
 
     async def post(self, body: bytes, draft: Draft) -> None:

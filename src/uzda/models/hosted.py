@@ -57,7 +57,7 @@ class Hosted(Model, Wire):
     def _sign_in(self, given: str | None, *, wanted: bool) -> None:
         choice, keys = self.choice, self.profile.keys
         usual = next((it for it in keys if os.environ.get(it, "").strip()), next(iter(keys)))
-        header = next(iter(keys.values())) if given or choice.key_env else keys[usual]
+        header = keys.get(choice.key_env or ("" if given else usual)) or next(iter(keys.values()))
         # A provider's own key must not leak to another server that a contract names.
         self.key_env = choice.key_env or ("`key_env`" if choice.url else usual)
         key = (given or os.environ.get(self.key_env, "")).strip()
@@ -70,7 +70,8 @@ class Hosted(Model, Wire):
         if key:
             name, _, value = header.partition(": ")
             self.headers[name] = value.format(key)
-        self.headers |= {name: os.environ[it] for name, it in self.profile.env_headers.items() if os.getenv(it)}
+        if not choice.url:
+            self.headers |= {name: os.environ[it] for name, it in self.profile.env_headers.items() if os.getenv(it)}
 
     # What a protocol supplies, besides the methods of `Wire`
 
@@ -106,6 +107,9 @@ class Hosted(Model, Wire):
     def window(self) -> int | None:
         return self.choice.window
 
+    def takes(self, media_type: str) -> bool:
+        return media_type in self.profile.files
+
     def price(self, usage: Usage) -> Decimal | None:
         return self._prices.cost(usage)
 
@@ -121,6 +125,7 @@ class Hosted(Model, Wire):
         return priced(reply, self.price)
 
     async def _try(self, prompt: Prompt, emit: Emit) -> Reply:
+        dropped = ""
         draft, (body, optional) = self.draft(emit), self._request(prompt)
         try:
             await self.post(body, draft)
@@ -132,10 +137,14 @@ class Hosted(Model, Wire):
             if trouble.stale_reasoning and prompt.cache[self].forget < len(prompt.messages):
                 prompt.cache[self] = self.transcript(self, forget=len(prompt.messages))
             elif refused and trouble.status in (400, 404, 422) and not trouble.overflow:
-                self._refused.add(refused[0])
+                self._refused.add(dropped := refused[0])
             else:
                 raise
-        return await self._try(prompt, emit)
+        try:
+            return await self._try(prompt, emit)
+        except Trouble:
+            self._refused.discard(dropped)  # so that was not the matter
+            raise
 
     def _request(self, prompt: Prompt) -> tuple[bytes, list[str]]:
         """The body, and the fields in it that it could do without."""
@@ -143,7 +152,7 @@ class Hosted(Model, Wire):
             transcript = prompt.cache[self] = self.transcript(self)
         transcript.extend(prompt.messages)
         options = self.options(transcript)
-        made_from = prompt.tools, prompt.must_call, len(self._refused), options
+        made_from = prompt.tools, prompt.must_call, frozenset(self._refused), options
         if transcript.opening[0] != made_from:
             transcript.opening = made_from, *self._opening(prompt, options)
         breakpoints = (*prompt.settled[-2:], len(prompt.messages)) if self.caches else ()

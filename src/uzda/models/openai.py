@@ -133,6 +133,7 @@ class _Draft(Draft):
             call is None
             or whole
             or (part.id and call.id and part.id != call.id)
+            or (function.name and call.name and function.name != call.name)
             or (not part.id and function.name and piece.startswith("{") and _is_whole(call))
         ):
             call = self.latest[part.index] = self.open(Part("call"))

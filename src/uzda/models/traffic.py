@@ -15,6 +15,7 @@ T = TypeVar("T")
 TRIES = 4
 FIRST_PAUSE = 0.4
 MAX_PAUSE = 60
+MAX_SHUT = 3600
 TRIP = 3
 COOL_DOWN = 30
 
@@ -53,6 +54,8 @@ class Traffic:
         return self._failures >= TRIP and monotonic() < self._failed_at + COOL_DOWN
 
     async def send(self, attempt: Callable[[], Awaitable[T]], rate: int | None) -> T:
+        if (left := self._paused_until - monotonic()) > MAX_PAUSE:
+            raise Trouble(f"it has asked not to be called for another {left:.0f} s", 429)
         if self.down:
             before = self._failures
             async with self._probing:
@@ -73,8 +76,8 @@ class Traffic:
                     self._failures = 0  # it has answered
                     raise
                 pause = trouble.retry_after or backoff * random.uniform(0.75, 1.25)
-                if trouble.status == 429 and pause <= MAX_PAUSE:
-                    self._paused_until = max(self._paused_until, monotonic() + pause)
+                if trouble.status == 429:
+                    self._paused_until = max(self._paused_until, monotonic() + min(pause, MAX_SHUT))
                 tries, backoff = tries - 1, backoff * 2
                 if not tries or pause > MAX_PAUSE:
                     self._failures, self._failed_at = self._failures + 1, monotonic()
@@ -92,8 +95,13 @@ class Traffic:
                 now = monotonic()
                 slot = max(now, self._next_slot, self._paused_until)
                 self._next_slot = slot + (60 / rate if rate else 0)
-            if slot > now:
-                await asyncio.sleep(slot - now)
+            try:
+                if slot > now:
+                    await asyncio.sleep(slot - now)
+            except asyncio.CancelledError:  # a request that never goes must not hold up later ones
+                with self._booking:
+                    self._next_slot -= 60 / rate if rate else 0
+                raise
             if self._paused_until <= slot:  # else a pause has begun meanwhile
                 return
 

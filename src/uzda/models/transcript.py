@@ -1,5 +1,6 @@
 """A conversation as one provider takes it, whoever wrote it. Each message is encoded once, which keeps runs linear."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable
 from typing import Protocol
@@ -15,6 +16,8 @@ from uzda.types import Attachment, Json, ModelError, ToolCall
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 _BREAKPOINT = b"," + encode(CACHE_CONTROL)[1:-1]
 _SILENCE = Message("assistant", "(no reply)")
+
+_ODD = re.compile(r"[^A-Za-z0-9_-]")  # in a made-up name, which providers would refuse for ever after
 
 
 class Wire(Protocol):
@@ -97,7 +100,7 @@ class Transcript:
             if id in self._ids or not (echo or PORTABLE_ID.fullmatch(id)):  # a model gets its own odd ids back
                 id = f"call_{len(self._ids)}_renamed"
             self._ids.add(id)
-            self._calls[call.id] = replace(call, id=id), not self._calls
+            self._calls[call.id] = replace(call, id=id, name=_ODD.sub("_", call.name)[:64]), not self._calls
         self.unsigned |= self._last.role == "user" and not echo
         calls = [call for call, _ in self._calls.values()]
         self._add(message, self.wire.assistant(list(retell(message.text, calls, echo))))

@@ -9,7 +9,7 @@ from uzda.models.base import Message
 from uzda.patterns import built_in
 from uzda.patterns.built_in import Told
 from uzda.run import gate
-from uzda.run.history import History
+from uzda.run.history import READ_RESULT, History
 from uzda.run.run import Run
 from uzda.types import Args, ToolCall
 
@@ -31,7 +31,7 @@ async def make_calls(
         call, name = calls[i], f"{step}/{i}"
         if call.error:
             told[i] = Told(call.error)
-        elif call.name in built_in.NAMES and any(call.name == it.name for it in history.tools):
+        elif call.name in built_in.NAMES and any(call.name == it.name for it in (*history.tools, READ_RESULT)):
             told[i] = await finish(name, call.args) if call.name == "finish" else built_in.use(run, name, history, call)
         else:
             settled = await gate.call(run, name, call.name, call.args, among)
@@ -47,7 +47,7 @@ async def make_calls(
         return told
     finally:  # also when the run halts, as a later turn must find a valid history
         for call, it in zip(calls, told, strict=True):
-            history.add_result(call, it.text, it.handle, it.offset)
+            history.add_paged(Message("tool", it.text, call_id=call.id), it.handle, it.offset)
         for heard in (it.heard for it in told if it.heard):
             history.lasting.append(Message("user", heard.text))
             if heard.files:

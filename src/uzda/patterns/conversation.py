@@ -25,6 +25,7 @@ async def converse(run: Run, functions: Mapping[str, Hook]) -> Json:
                 answer = await walk(run, str(turn), contract.graph, functions)
             else:
                 history = history or new_history(run)
+                history.cap = None  # it may have been another model that set it
                 history.hear(run.dialogue[-1])
                 answer = await loop(run, str(turn), history, Task(run.terms.grants, contract.output))
         except Halt:

@@ -9,7 +9,7 @@ from uzda.journal.events import Checked
 from uzda.models.base import Message, Prompt
 from uzda.run.history import BYTES_PER_TOKEN, PAGE, SMALL, History, system_prompt, tokens_of
 from uzda.run.run import Halt, Run
-from uzda.types import ContextOverflow, Json, Reply
+from uzda.types import ContextOverflow, Json, Outgrown, Reply
 
 SUMMARISE = (
     "Below is the record of an agent's work. Write what it needs in order to go on: what is done, what it found, "
@@ -25,7 +25,7 @@ def new_history(run: Run, using: Models = ()) -> History:
 
 async def think(run: Run, step: str, history: History, using: Models) -> Reply:
     steps, most, results = run.ledger.steps, run.terms.limits.context, run.terms.limits.results
-    number, summarised = 0, False
+    number, summarised, page = 0, False, history.page
     while True:
         number += 1
         name, change = f"{step}/room/{number}", None
@@ -36,10 +36,14 @@ async def think(run: Run, step: str, history: History, using: Models) -> Reply:
                 raise Halt("stopped", f"The limit on context was reached, at about {history.tokens()} tokens.")
         if name not in steps and not change:
             try:
-                return await run.reply(step, history, using)
+                reply = await run.reply(step, history, using)
+                history.page = page  # shorter pages were for what has now been read
+                return reply
             except ContextOverflow as error:
                 history.cap = min(history.cap or history.tokens(), history.tokens()) * 3 // 4
                 if not (change := _plan(history, results, [history.cap], summarised)):
+                    if isinstance(error, Outgrown):
+                        raise
                     raise Halt("stopped", f"The context is full, and nothing more can be left out. {error}") from None
         change = (await run.note(name, Checked("room", change))).value
         await _apply(run, name, history, change, using)
@@ -60,11 +64,16 @@ def _plan(history: History, results: int, caps: list[int | None], summarised: bo
         return {"aside": old[-1] + 1} | learnt
     if not full or cap is None:
         return None
-    spare = 0 if summarised else sum(map(tokens_of, history.messages[:last])) - sum(map(tokens_of, history.lasting))
+    spare = (
+        0
+        if summarised
+        else sum(map(tokens_of, history.messages[:last]))
+        - sum(len(it.text.encode()) for it in history.words_before(last)) // BYTES_PER_TOKEN
+    )
     if history.shown and history.page > SMALL and history.shown_tokens > spare:
         longest = max(len(history.messages[index].text) for index in history.shown)
         return {"page": max(min(longest, history.page) // 2, SMALL)} | learnt
-    return {"summary": last, "tokens": cap} | learnt if spare > cap // 4 else None
+    return {"summary": last, "tokens": cap} | learnt if spare > cap // 10 else None
 
 
 async def _apply(run: Run, step: str, history: History, change: Json, using: Models) -> None:
@@ -75,20 +84,27 @@ async def _apply(run: Run, step: str, history: History, change: Json, using: Mod
         history.shorten_pages(change["page"])
     else:
         before, room = change["summary"], change["tokens"] * BYTES_PER_TOKEN
-        summary = await _summarise(run, f"{step}/summary", history.transcript(before), room // 2, using)
-        history.condense(before, _clip(summary, room // 5), step)
+        summary = await _summarise(run, f"{step}/summary", history, before, room * 2 // 3, using)
+        history.condense(before, _clip(summary, room // 6), step)
 
 
-async def _summarise(run: Run, step: str, lines: list[str], room: int, using: Models) -> str:
+async def _summarise(run: Run, step: str, history: History, before: int, room: int, using: Models) -> str:
     """The record must fit too: long lines are clipped first, and then the oldest are left out."""
-    share = max(room // len(lines), 300)
-    record = "\n".join(_clip(line, share) for line in lines).encode()[-room:].decode(errors="ignore")
+    asked = _clip("\n".join(it.text for it in history.lasting[-20:]), room // 4)
+    head = (
+        f"The goal: {run.terms.contract.goal}\n\nWhat people said:\n{asked}\n\nThe summary so far:\n{history.summary}"
+    )
+    lines, left = history.transcript(before), max(room - len(head.encode()), SMALL)
+    record = "\n".join(_clip(line, max(left // len(lines), 300)) for line in lines)
+    record = record.encode()[-left:].decode(errors="ignore")
     try:
-        return (await run.reply(step, Prompt(SUMMARISE, [Message("user", record)]), using, quiet=True)).text
+        prompt = Prompt(SUMMARISE, [Message("user", f"{head}\n\nThe record since:\n{record}")])
+        summary = (await run.reply(step, prompt, using, quiet=True)).text.strip()
     except ContextOverflow:
-        if room < SMALL:
-            raise
-        return await _summarise(run, step, lines, room // 2, using)
+        if room > SMALL:
+            return await _summarise(run, step, history, before, room // 2, using)
+        summary = ""
+    return summary or f"{history.summary}\n{record[-room // 8 :]}"
 
 
 def _clip(text: str, size: int) -> str:
