@@ -95,7 +95,7 @@ class Agent:
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
-                self._models.check(begun_with=None, priced=self._priced)
+                await self._models.check(begun_with=None, priced=self._priced, files=said.files)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(
                     Started(
@@ -106,6 +106,7 @@ class Agent:
             else:
                 self._check_mine(ledger)
                 desk.check_speaker(ledger, user, max_level)
+                await self._models.check(begun_with=ledger.started.model, priced=self._priced, files=said.files)
                 if ledger.status == "waiting" and all(it.expired and it.by != "user" for it in ledger.open_requests()):
                     await self._carry_on(journal)  # nothing holds the last turn up any more
                 await desk.speak(journal, said)
@@ -157,7 +158,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        self._models.check(begun_with=ledger.started.model, priced=self._priced)
+        await self._models.check(begun_with=ledger.started.model, priced=self._priced)
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)

@@ -1,6 +1,7 @@
 """HTTP sessions that belong to one event loop and close with it."""
 
 import asyncio
+import resource
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -13,8 +14,9 @@ async def pooled(**connector: Any) -> aiohttp.ClientSession:
     """The running loop's session for these options of `TCPConnector`. Other options never share its connections."""
     key = asyncio.get_running_loop(), frozenset(connector.items())
     if key not in _sessions:
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)  # past it, requests should queue rather than fail
         session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, **connector),
+            connector=aiohttp.TCPConnector(limit=max(files * 3 // 4, 0), **connector),
             timeout=aiohttp.ClientTimeout(sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
         )

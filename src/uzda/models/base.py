@@ -52,6 +52,11 @@ class Prompt:
 class Model(Protocol):
     """Subclass this and write `reply`."""
 
+    @property
+    def down(self) -> bool:
+        """Whether it has lately been failing, so that a fallback chain should ask it last."""
+        return False
+
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         """The next reply, or a `ModelError`. The runtime may cancel it at any moment."""
 
@@ -62,6 +67,10 @@ class Model(Protocol):
     def window(self) -> int | None:
         """How many tokens of input it takes, if that is known at no cost."""
         return None
+
+    def takes(self, media_type: str) -> bool:
+        """Whether it can be sent an image or a document of this type."""
+        return True
 
     def price(self, usage: Usage) -> Decimal | None:
         """What `usage` costs in US dollars, or None if that is not known."""

@@ -9,9 +9,11 @@ from uzda.models.base import Message
 from uzda.patterns import built_in, registry
 from uzda.patterns.built_in import Told
 from uzda.run import gate
-from uzda.run.history import History
+from uzda.run.history import READ_RESULT, History
 from uzda.run.run import Run
 from uzda.types import Args, ToolCall
+
+_ALWAYS = READ_RESULT, registry.FIND  # whether they are on offer may differ between a run and its replay
 
 
 async def make_calls(
@@ -22,7 +24,7 @@ async def make_calls(
     among: Collection[str],
     finish: Callable[[str, Args], Awaitable[Told]],
 ) -> list[Told]:
-    calls = [registry.unwrap(call) for call in calls] if registry.USE in history.tools else calls
+    calls = [registry.unwrap(call) for call in calls]
     told = [Told("Not run.")] * len(calls)
 
     def reads(i: int) -> bool:
@@ -32,17 +34,15 @@ async def make_calls(
         call, name = calls[i], f"{step}/{i}"
         if call.error:
             told[i] = Told(call.error)
-        elif call.name in built_in.NAMES and any(call.name == it.name for it in history.tools):
-            told[i] = (
-                await finish(name, call.args)
-                if call.name == "finish"
-                else built_in.use(run, name, history, call, among)
-            )
-        else:
+        elif call.name not in built_in.NAMES or all(call.name != it.name for it in (*history.tools, *_ALWAYS)):
             settled = await gate.call(run, name, call.name, call.args, among)
             told[i] = Told(gate.report(run, settled), handle=name)
             if settled.outcome in ("done", "unresolved") and not reads(i):
                 history.effects.append(f"{call.name}({as_text(call.args)[:150]}): {told[i].text[:100]}")
+        elif call.name == "finish":
+            told[i] = await finish(name, call.args)
+        else:
+            told[i] = built_in.use(run, name, history, call, among)
 
     try:
         for first, *others in (group for _, group in groupby(range(len(calls)), lambda i: -1 if reads(i) else i)):
@@ -52,7 +52,7 @@ async def make_calls(
         return told
     finally:  # also when the run halts, as a later turn must find a valid history
         for call, it in zip(calls, told, strict=True):
-            history.add_result(call, it.text, it.handle, it.offset)
+            history.add_paged(Message("tool", it.text, call_id=call.id), it.handle, it.offset)
         for heard in (it.heard for it in told if it.heard):
             history.lasting.append(Message("user", heard.text))
             if heard.files:
