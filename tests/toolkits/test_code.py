@@ -20,7 +20,7 @@ async def test_each_call_of_a_script_passes_the_gate_and_money_stays_exact(shop)
     script = """
 for id in ["A-17", "B-2"]:
     try:
-        print(refund(order_id=id, amount=get_order(order_id="A-17")["total"] / 10))
+        print(call_tool("refund", order_id=id, amount=get_order(order_id="A-17")["total"] / 10))
     except RuntimeError as error:
         print(error)
 {"n": 2}
@@ -51,7 +51,7 @@ for amount in [random.randint(1, 40), 100, 2]:
 async def test_a_script_that_fails_says_where_and_which_calls_stand(shop):
     clerk = coder(shop, 'refund(order_id="A-17", amount=1)\n1 / 0')
     await clerk.run("Hi", user="c-1")
-    assert all(words in told(clerk)[0] for words in ("line 2", "ZeroDivisionError", "first 1 calls succeeded"))
+    assert all(words in told(clerk)[0] for words in ("line 2", "ZeroDivisionError", '"amount":1}) took effect'))
 
 
 @pytest.mark.parametrize(

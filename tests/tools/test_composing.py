@@ -5,6 +5,7 @@ import pytest
 from support import REFUND_RULES, agent, events, told
 
 from uzda import Call, ContractError, ToolError, Tools, tool
+from uzda.audit import check
 from uzda.testing import call
 
 
@@ -99,3 +100,56 @@ async def test_an_approver_sees_the_preview():
     rename = tool(name="rename", effect="write")(lambda name: None)
     rename.preview(lambda name: f"-old\n+{name}")
     assert (await agent(call("rename", name="new"), tools=[rename]).run("Hi")).requests[0].preview == "-old\n+new"
+
+
+ASK_USER = {"*": "act", "refund": [{"when": "args.amount < 50", "level": "act"}, {"level": "propose", "by": "user"}]}
+
+
+async def test_the_model_learns_what_stands_of_a_tool_that_a_new_message_stopped(shop):
+    clerk = composer(shop, in_parts, call("in_parts"), authority=ASK_USER)
+    await clerk.run("Wait", run=(await clerk.run("Hi")).run)
+    assert told(clerk)[0].endswith('refund({"order_id":"A-17","amount":1}) took effect') and len(shop.paid) == 1
+
+
+async def test_it_is_not_refused_for_what_its_own_calls_did_and_the_model_learns_of_an_edit(shop):
+    authority = ASK_USER | {"in_parts": [{"when": "len(done.refund) == 0", "level": "act"}]}
+    clerk = composer(shop, in_parts, call("in_parts"), authority=authority)
+    await clerk.approve((await clerk.run("Hi")).requests[0].id, args={"amount": 60})
+    assert len(shop.paid) == 2 and '"amount":60}) ran with these arguments' in told(clerk)[0]
+
+
+async def test_a_doubt_inside_is_settled_even_when_the_time_is_up():
+    @tool(effect="write")
+    async def slow():
+        await asyncio.sleep(0.6)
+        raise OSError
+
+    async def outer(tools: Tools):
+        await tools.call("slow")
+
+    clerk = agent(call("outer"), tools=[slow, outer], authority={"*": "act"}, limits={"seconds": 0.5})
+    result = await clerk.answer((await clerk.run("Hi")).requests[0].id, "done")
+    assert (result.status, events(result, "settled")[0].outcome) == ("stopped", "done")
+
+
+async def test_a_blocking_call_in_an_async_tool_fails_instead_of_hanging(shop):
+    async def wrong(tools: Tools):
+        tools.call_sync("get_order", order_id="B-2")
+
+    assert "await tools.call" in events(await composer(shop, wrong, call("wrong")).run("Hi"), "settled")[0].detail
+
+
+async def test_a_fallback_keeps_to_the_callers_tools_and_to_an_approvers_edit():
+    rate = tool(name="rate", effect="read", fallback="mirror")(lambda currency: 1 / 0)
+    fields = {"tools": [rate, tool(name="mirror", effect="read")(lambda currency: currency)]}
+    clerk = agent(call("rate", currency="USD"), "Ok", graph={"a": {"agent": "Go.", "tools": ["rate"]}}, **fields)
+    await clerk.run("Hi")
+    assert told(clerk) == ["Error: The tool failed."]
+    clerk = agent(call("rate", currency="USD"), "Ok", authority={"rate": "propose", "mirror": "analyse"}, **fields)
+    await clerk.approve((await clerk.run("Hi")).requests[0].id, args={"currency": "EUR"})
+    assert told(clerk) == ['A person changed the arguments to {"currency":"EUR"}.\nEUR']
+
+
+def test_check_sees_what_a_tool_that_calls_tools_can_reach(shop):
+    report = check(composer(shop, in_parts, graph={"a": {"tool": "in_parts"}}))
+    assert next(it.alone for it in report.authority if it.tool == "refund").startswith("if args.amount <= 50")

@@ -56,7 +56,9 @@ class Reach:
     def _tools_of(self, node: Node) -> list[str]:
         if node.agent:
             return list(self.terms.grants if node.tools is None else node.tools)
-        return [node.tool] if node.tool else []
+        if not (tool := self.terms.tools.get(node.tool or "")):
+            return []
+        return list(self.terms.grants) if tool.hook.delegates else [tool.name, *filter(None, [tool.facts.fallback])]
 
     def _reachable(self) -> dict[str, Node]:
         found: dict[str, Node] = {}

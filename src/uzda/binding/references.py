@@ -84,7 +84,13 @@ class _Checker:
         for name, tool in self.terms.tools.items():
             if instead := tool.facts.fallback:
                 other = self.terms.tools.get(instead)
-                if not other or not other.reads or other.facts.fallback or instead not in self.terms.grants:
+                if (
+                    not other
+                    or not other.reads
+                    or other.facts.fallback
+                    or other.hook.delegates
+                    or instead not in self.terms.grants
+                ):
                     yield (
                         ("tools",),
                         f"The fallback of {name} must be a read that `authority` grants, with no fallback itself.",

@@ -10,6 +10,7 @@ from uzda.patterns import built_in, registry
 from uzda.patterns.built_in import Told
 from uzda.run import gate
 from uzda.run.history import READ_RESULT, History
+from uzda.run.reports import report, within
 from uzda.run.run import Run
 from uzda.types import Args, ToolCall
 
@@ -35,8 +36,13 @@ async def make_calls(
         if call.error:
             told[i] = Told(call.error)
         elif call.name not in built_in.NAMES or all(call.name != it.name for it in (*history.tools, *_ALWAYS)):
-            settled = await gate.call(run, name, call.name, call.args, among)
-            told[i] = Told(gate.report(run, settled), handle=name)
+            try:
+                settled = await gate.call(run, name, call.name, call.args, among)
+            finally:
+                if inner := within(run.ledger, name):  # a tool that calls tools can be halted halfway
+                    told[i] = Told(f"It was stopped before its end.{inner}")
+                    history.effects.append(f"{call.name}:{inner[-1000:]}")
+            told[i] = Told(report(run.ledger, settled), handle=name)
             if settled.outcome in ("done", "unresolved") and not reads(i):
                 history.effects.append(f"{call.name}({as_text(call.args)[:150]}): {told[i].text[:100]}")
         elif call.name == "finish":

@@ -59,4 +59,4 @@ def unwrap(call: ToolCall) -> ToolCall:
     """The call inside a `use_tool`, which then goes the way of any other."""
     if call.name != USE.name or call.error:
         return call
-    return parse_call(call.id, str(call.args.get("name")), as_text(call.args.get("arguments")))
+    return unwrap(parse_call(call.id, str(call.args.get("name")), as_text(call.args.get("arguments"))))

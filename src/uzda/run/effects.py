@@ -99,7 +99,11 @@ class Deed:
         # The lock outlasts a time-out and this owner, so whoever comes next can tell that the thread lives on.
         release = await self.run.journal.store.hold(self._lock(len(self.state.intents)))
         attempt = self.run.start(self.origin, self.tool.hook, values, release)
-        if await attempt.wait(self.tool.facts.timeout):
+        try:
+            ended = await attempt.wait(self.tool.facts.timeout)
+        finally:
+            self.run.terms.cache = {}  # a new one, so that a read now under way cannot fill it with the past
+        if ended:
             await self._conclude(attempt)
         else:
             self.late = attempt

@@ -8,15 +8,15 @@ from collections.abc import Collection
 from contextlib import nullcontext
 from functools import partial
 
-from uzda.data import as_text
 from uzda.journal.events import Intended, Judged, Settled
 from uzda.journal.ledger import CallState
 from uzda.journal.store import Exhausted
 from uzda.run.claims import claims_of
 from uzda.run.effects import Deed
 from uzda.run.judge import NOT_OFFERED, Finding, judge
-from uzda.run.nested import MAX_DEPTH
+from uzda.run.nested import MAX_DEPTH, has_begun
 from uzda.run.reads import read
+from uzda.run.reports import INSTEAD
 from uzda.run.run import Run
 from uzda.types import Args, suggest
 
@@ -33,13 +33,17 @@ async def call(
                 if await deed.cleared():
                     await _try(run, deed, args if state.given is None else state.given, among, depth)
         await run.journal.commit()
-    if state.settled.outcome == "failed" and tool and tool.facts.fallback:
-        return await call(run, f"{step}/instead", tool.facts.fallback, args, None, depth)
+    instead = tool.facts.fallback if tool and state.settled.outcome == "failed" else None
+    if instead and (among is None or instead in among):
+        return await call(run, step + INSTEAD, instead, state.given or {}, among, depth)
     return state.settled
 
 
 async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, depth: int) -> None:
     step, name, state, journal = deed.step, deed.name, deed.state, run.journal
+    inward = partial(call, run, among=among, depth=depth + 1)
+    if deed.tool and has_begun(run, step):  # its own calls may have changed what its rule saw, and are judged anyway
+        return await read(deed, deed.tool.arguments.validate(args)[0], inward)
     proceed = run.heed if state.intents else run.proceed  # a call that has begun is seen through, whatever the limits
     proceed()
 
@@ -81,8 +85,7 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, 
 
     # 7 and 8: execute, verify, record
     if tool.reads:
-        return await read(deed, finding.values, partial(call, run, among=among, depth=depth + 1))
-    run.terms.cache.clear()  # what was read may no longer hold
+        return await read(deed, finding.values, inward)
     await deed.attempt(finding.values)
 
 
@@ -92,19 +95,3 @@ def _not_offered(step: str, name: str, args: Args, why: str) -> Finding:
 
 def _approved(state: CallState, by: str | None) -> bool:
     return by in state.approvers or (by is None and any(given != "user" for given in state.approvers))
-
-
-def report(run: Run, settled: Settled) -> str:
-    """The end of a call, as the model reads it."""
-    state = run.ledger.calls[settled.step]
-    match settled.outcome:
-        case "done":
-            silent = settled.result is None and state.intents
-            text = settled.note or ("Done." if silent else as_text(settled.result))
-        case "failed":
-            text = f"Error: {settled.note}"
-        case "refused":
-            text = f"Refused: {settled.note}"
-        case _:
-            text = settled.note
-    return f"A person changed the arguments to {as_text(state.args)}.\n{text}" if state.edited else text

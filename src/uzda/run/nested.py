@@ -15,6 +15,10 @@ MAX_DEPTH = 3
 MAX_CALLS = 1000
 
 
+def has_begun(run: Run, step: str) -> bool:
+    return f"{step}/1/is" in run.ledger.steps
+
+
 class Nested:
     """Its calls pass the gate one at a time, each named by its number, which a replay must match."""
 
@@ -26,6 +30,7 @@ class Nested:
         """Why no more calls can be made. It holds even if the tool swallows it."""
 
     async def invoke(self, hook: Hook, values: dict[str, Any], timeout: float) -> Json:
+        self.run.in_last_turn()
         tools = Tools(self._call, asyncio.get_running_loop())
         ended = Failure("The tool has ended.")
         try:

@@ -23,8 +23,8 @@ async def read(
     left = max(run.terms.limits.seconds - run.ledger.seconds(), 0)
     fetch = partial(run.invoke, deed.step, tool.hook, values, min(tool.facts.timeout, left))
     try:
-        if tool.hook.delegates:  # its own time-out would count the time of its calls, which each have theirs
-            result = await Nested(run, deed.step, through_gate).invoke(tool.hook, values, left)
+        if tool.hook.delegates:  # its calls have time-outs of their own, and stop it at the run's limit
+            result = await Nested(run, deed.step, through_gate).invoke(tool.hook, values, left + tool.facts.timeout)
         else:
             result = await (_cached(deed, tool.facts.cache, fetch) if tool.facts.cache else fetch())
     except ToolError as error:

@@ -59,7 +59,7 @@ class Run:
     def proceed(self, *, to_model: bool = False) -> None:
         """Halts the run unless it may take a new step."""
         ledger, limits, spent = self.ledger, self.terms.limits, self.ledger.turn.spent
-        self._in_last_turn()
+        self.in_last_turn()
         self.heed()
         if to_model and spent.steps >= limits.steps:
             raise Halt("stopped", f"The limit of {spent.steps} steps was reached.")
@@ -70,7 +70,7 @@ class Run:
         if (seconds := ledger.seconds()) >= limits.seconds:
             raise Halt("stopped", f"The limit on seconds was reached, at {seconds:.1f}.")
 
-    def _in_last_turn(self) -> None:
+    def in_last_turn(self) -> None:
         if self.turn < len(self.ledger.said):
             raise Halt("stopped")  # a turn is over once the next has begun
 
@@ -202,7 +202,7 @@ class Run:
         """The step for anything that the contract's expressions decide outside the gate."""
         if isinstance(known := self.ledger.steps.get(step), Checked):
             return known
-        self._in_last_turn()
+        self.in_last_turn()
 
         def noted(context: Context) -> Checked:
             checked = work(context)

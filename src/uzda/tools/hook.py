@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,12 +29,15 @@ class Tools:
 
     _call: Callable[[str, Args], Coroutine[Any, Any, Json]]
     _loop: asyncio.AbstractEventLoop
+    _thread: int = field(default_factory=threading.get_ident)
 
     async def call(self, name: str, /, **args: Any) -> Json:
         """The tool's result. A call that fails, or is refused or rejected, raises `ToolError`."""
         return await self._call(name, args)
 
     def call_sync(self, name: str, /, **args: Any) -> Json:
+        if threading.get_ident() == self._thread:  # it would wait for ever for the loop that it blocks
+            raise RuntimeError("In an async tool, write `await tools.call(…)`.")
         return asyncio.run_coroutine_threadsafe(self._call(name, args), self._loop).result()
 
 

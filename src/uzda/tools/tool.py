@@ -71,8 +71,8 @@ class Tool(Generic[P, R]):
         for name in (*self.facts.to, *(self.facts.once or ())):
             if name not in self.arguments.names:
                 raise ValueError(f"It has no argument '{name}'. {suggest(name, self.arguments.names)}")
-        if self.hook.delegates and (not self.reads or self.facts.cache):
-            raise ValueError("A tool that takes `Tools` may run again at any time, so it has no effect and no cache.")
+        if self.hook.delegates and (not self.reads or self.facts.model_fields_set & {"cache", "fallback", "once"}):
+            raise ValueError("A tool that takes `Tools` has no effect of its own, nor `cache`, `fallback` or `once`.")
         if (self.facts.cache or self.facts.fallback) and not self.reads:
             raise ValueError('`cache` and `fallback` are for tools declared with effect="read".')
 

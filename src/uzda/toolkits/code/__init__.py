@@ -26,14 +26,14 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
     async def run_code(code: Annotated[str, Field(max_length=50_000)], tools: Tools, call: Call) -> Json:
         """Run a Python script that calls your other tools: use it for many calls, or to filter or add up results.
 
-        Call a tool as a plain function with named arguments, such as get_order(order_id="A-1"). It returns dicts
-        and lists, with fractions as decimal.Decimal, and raises RuntimeError if it fails or is refused. You get
-        only what the script prints and the value of its last line. There are no files, network or clock.
+        Call a tool as a plain function with named arguments, as in get_order(order_id="A-1") or
+        call_tool("get_order", order_id="A-1"). It returns dicts and lists, with fractions as decimal.Decimal, and
+        raises RuntimeError if it fails or is refused. You get only what the script prints and the value of its last
+        line. There are no files, network or clock.
         """
         import pydantic_monty as monty
 
         printed = monty.CollectString(MAX_PRINTED)
-        made: list[str] = []
         limits: monty.ResourceLimits = {
             "max_feed_duration_secs": settings.seconds,
             "max_memory": settings.megabytes * 10**6,
@@ -45,7 +45,7 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
                 paused = await session.feed_start(code, print_callback=printed)
                 while not isinstance(paused, monty.MontyComplete):
                     if isinstance(paused, monty.AsyncFunctionSnapshot) and not paused.is_os_function:
-                        paused = await paused.resume(await _call(tools, paused, made))
+                        paused = await paused.resume(await _call(tools, paused))
                     else:
                         paused = await paused.resume_auto()  # with nothing on offer, this refuses
                 result = plain(paused.output)
@@ -55,20 +55,19 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
             text = (
                 error.display() if isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError) else str(error)
             )
-            stand = f"\nThe first {len(made)} calls succeeded and stand, the last being {made[-1]}." if made else ""
-            raise ToolError(f"{printed.output[-2000:]}{text[-2000:]}{stand}") from None
+            raise ToolError(f"{printed.output[-2000:]}{text[-2000:]}") from None
         return f"{printed.output}{'' if result is None else as_text(result)}" if printed.output else result
 
     return [run_code]
 
 
-async def _call(tools: Tools, asked: Any, made: list[str]) -> Any:
-    name = asked.function_name
-    if asked.args:
+async def _call(tools: Tools, asked: Any) -> Any:
+    name, *extra = (
+        asked.args if asked.function_name == "call_tool" and asked.args else (asked.function_name, *asked.args)
+    )
+    if extra:
         return {"exception": TypeError(f"{name} is not built in. If it is a tool, give its arguments by name.")}
     try:
-        result = await tools.call(name, **asked.kwargs)
+        return {"return_value": await tools.call(str(name), **asked.kwargs)}
     except ToolError as error:
         return {"exception": RuntimeError(str(error))}
-    made.append(f"{name}({as_text(plain(asked.kwargs))[:200]})")
-    return {"return_value": result}

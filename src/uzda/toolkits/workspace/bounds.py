@@ -45,4 +45,6 @@ class Bounds:
         own = {self.site.folder, *(Path(entry).resolve() for entry in (sys.prefix, *sys.path))}
         if self.root in own:
             raise ToolError(_OWN_CODE)
-        return [path for path in (*own, *self._named, *self.site.files) if path.is_relative_to(self.root) and path.exists()]
+        return [
+            path for path in (*own, *self._named, *self.site.files) if path.is_relative_to(self.root) and path.exists()
+        ]

@@ -43,6 +43,8 @@ class Changes:
             return diff(path, *self._plan(spot, change))
 
     def make(self, path: str, change: Change, call: Call) -> str:
+        if path.endswith("/"):
+            raise ToolError("That names a folder. Folders are made with the files in them.")
         with self._alone() as notes, reach(self.bounds, path, writing=True) as spot:
             old, new = self._plan(spot, change)
             file = self._file(call)

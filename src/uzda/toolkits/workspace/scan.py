@@ -105,7 +105,7 @@ def main() -> None:
     if job["only"]:
         entries = (it for it in entries if it[2].name == job["only"])
     if glob := job["glob"]:
-        fits = re.compile(translate(glob.replace("**/", "*"))).match
+        fits = re.compile("|".join(translate(glob.replace("**/", it)) for it in ("", "*/"))).match
         entries = (it for it in entries if fits(it[1]) or fits(it[2].name))
     if job["pattern"] is None:
         lines: Iterator[str] = (_label(path, entry) for _, path, entry in entries)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,7 +27,12 @@ def refusing() -> Iterator[None]:
 
 def split(path: str) -> list[str]:
     parts = PurePosixPath(path).parts
-    if path.startswith("/") or ".." in parts or not path.isprintable() or len(parts) > 50:
+    if (
+        path.startswith("/")
+        or ".." in parts
+        or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", path)
+        or len(parts) > 50
+    ):
         raise ToolError("Give a plain path inside the workspace, with no leading / and no `..`.")
     if any(part.casefold().rstrip(". ") == ".git" for part in parts):
         raise ToolError("`.git` is off limits.")
