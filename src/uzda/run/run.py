@@ -220,6 +220,8 @@ class Run:
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
         ledger = self.ledger
         call = Call(self.journal.key(step), ledger.run, ledger.started.user, plain(ledger.inputs or {}), self.deps)
+        for name in hook.facts:
+            values = values | {name: next(it.facts for it in self.terms.tools.values() if it.hook is hook)}
         return Attempt(hook.function, hook.bind(values, call), on_end)
 
     async def invoke(self, step: str, hook: Hook, values: dict[str, Any], timeout: float, what: str = "tool") -> Json:

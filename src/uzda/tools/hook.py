@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from uzda.contract.schema import Facts
 from uzda.types import Args, ContractError, Json, suggest
 
 
@@ -62,7 +63,10 @@ class Hook:
             if it.annotation in (Call, Call | None) or (name == "call" and it.annotation is it.empty)
         ]
         self.delegates = [name for name, it in parameters.items() if it.annotation is Tools and offered is None]
-        self.parameters = {name: it for name, it in parameters.items() if name not in (*self.calls, *self.delegates)}
+        self.facts = [name for name, it in parameters.items() if it.annotation is Facts and offered is None]
+        """The parameters that get the tool's final facts, which the contract may have changed."""
+        ours = (*self.calls, *self.delegates, *self.facts)
+        self.parameters = {name: it for name, it in parameters.items() if name not in ours}
         for name, it in self.parameters.items():
             if it.kind not in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY):
                 raise self.error(f"It is called with named arguments only, so it cannot take `{it}`.")
@@ -90,5 +94,5 @@ class Hook:
         return Hook(self.function.__get__(instance)) if self.needs_self else self
 
     def bind(self, values: dict[str, Any], call: Call) -> dict[str, Any]:
-        asked = (*self.parameters, *self.delegates)
+        asked = (*self.parameters, *self.delegates, *self.facts)
         return {name: values[name] for name in asked if name in values} | dict.fromkeys(self.calls, call)
