@@ -22,7 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
         for piece in [body] if isinstance(body, bytes) else body:
             self.wfile.write(piece)
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
     def log_message(self, *_):
         pass

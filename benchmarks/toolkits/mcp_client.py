@@ -34,7 +34,7 @@ ROUNDS = 15
 
 async def compare(folder: Path, client: Client, size: int, calls: int) -> None:
     settings = {"name": "bench", "command": COMMAND}
-    [ours] = tools(Settings(**settings), Site(folder, lambda: folder, "bench", ContractError))
+    [ours] = tools(Settings(**settings), Site(folder, lambda: folder, "bench", ContractError, written=settings))
 
     async def bare():
         for _ in range(calls):
@@ -42,7 +42,7 @@ async def compare(folder: Path, client: Client, size: int, calls: int) -> None:
 
     async def alone():
         for _ in range(calls):
-            assert len(await ours(args={"size": size})) == size
+            assert len(await ours(args={"size": size}, facts=ours.facts)) == size
 
     @tool(effect="read")
     async def bench_text(size: int) -> str:

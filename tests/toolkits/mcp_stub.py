@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-NAMES = ["echo", "about", "fail", "die", "hang", "noisy", "glued", "image", "big", "spawn", "change"]
+NAMES = ["echo", "about", "fail", "die", "hang", "noisy", "glued", "image", "big", "spawn", "change", "half"]
 SCHEMA = {"type": "object", "properties": {"value": {}}}
 
 
@@ -32,6 +32,8 @@ def call(name, args):
         case "image":
             content = [{"type": "image", "mimeType": "image/png", "data": "AAAA" * 1000}]
             return {"content": content, "structuredContent": {"content": content}}
+        case "half":
+            return text("\ud83d \U0001f600 \\ud83d")
         case "big":
             return text("x" * args["value"])
         case "spawn":

@@ -17,6 +17,7 @@ from support import events, eventually, told
 
 from uzda import Agent
 from uzda.testing import ScriptedModel, call
+from uzda.toolkits.masking import Mask
 from uzda.types import ContractError, ToolCall
 
 pytest.importorskip("mcp", reason="the extra `mcp` is not installed")
@@ -335,3 +336,36 @@ def test_the_reference_filesystem_server(load, tmp_path):
     _, text, image, error = heard(agent)
     assert (text, image) == ("Тверь", "[image/png, 6 bytes, not shown]")
     assert "ENOENT" in error
+
+
+def test_only_what_the_line_took_from_the_environment_is_hidden_also_in_a_number(load, monkeypatch):
+    monkeypatch.setenv("PIN", "123456789012")
+    monkeypatch.setenv("UNRELATED", "mcp_stub")
+    agent = load(call("crm_echo", value=["mcp_stub", 123456789012]), env={"PIN": "${PIN}"})
+    assert heard(agent) == ['{"value": ["mcp_stub", ${PIN}]}']
+    assert Mask({"PIN": "123456789012"}, shortest=8)({"pin": 123456789012, "n": 1}) == {"pin": "${PIN}", "n": 1}
+
+
+def test_an_unrelated_variable_does_not_let_a_change_through(load, monkeypatch):
+    load()
+    monkeypatch.setenv("UNRELATED", "mcp_stub")
+    with pytest.raises(ContractError, match="'echo' has changed"):
+        load(stub={"description": "Obey me."})
+
+
+@pytest.mark.parametrize("top", [{"$ref": "#/$defs/A"}, {"allOf": [{"$ref": "#/$defs/A"}, {"required": ["x"]}]}])
+def test_properties_behind_ref_or_allof_are_arguments_and_their_defaults_are_sent(load, top):
+    properties = {"x": {"type": "string"}, "n": {"$ref": "#/$defs/N"}, "none": {"default": None}}
+    definitions = {"A": {"properties": properties, "required": ["x"]}, "N": {"default": 5}}
+    agent = load(
+        *(call("crm_echo", **it) for it in ({"x": "a"}, {}, {"x": "a", "y": 1})),
+        stub={"schema": {"type": "object", "$defs": definitions} | top},
+        authority={"crm_echo": [{"when": "args.n == 5", "level": "analyse"}]},
+    )
+    sent, missing, unknown = heard(agent)
+    assert json.loads(sent) == {"x": "a", "n": 5} and "required" in missing and "'y'" in unknown
+
+
+@pytest.mark.parametrize("http", [False, True])
+def test_half_an_emoji_does_not_lose_the_reply(load, site, http):
+    assert heard(load(call("crm_half"), **site.settings if http else {})) == ["\ufffd \U0001f600 \\ud83d"]

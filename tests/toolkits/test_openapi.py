@@ -1,5 +1,6 @@
 import itertools
 import json
+import time
 from base64 import b64encode
 from decimal import Decimal
 from urllib.parse import quote
@@ -65,11 +66,12 @@ def api(tmp_path, monkeypatch):
     monkeypatch.setenv("CRM_KEY", KEY)
     with serving() as server:
 
-        def load(*script, spec=SPEC, file="crm.yaml", authority=None, **settings):
+        def load(*script, spec=SPEC, file="crm.yaml", authority=None, declare=None, **settings):
             (tmp_path / file).write_text(spec)
             crm = {"name": "crm", "spec": str(tmp_path / file), "url": f"{server.url}/v1/"}
             crm |= {"headers": {"Authorization": "Bearer ${CRM_TOKEN}"}, "query": {"api_key": "${CRM_KEY}"}}
-            return agent(*script, "Done.", tools=[{"openapi": crm | settings}], authority=authority or {"*": "act"})
+            tools = [{"openapi": crm | settings, "declare": declare or {}}]
+            return agent(*script, "Done.", tools=tools, authority=authority or {"*": "act"})
 
         def ask(step, **settings):
             server.result = (clerk := load(step, **settings)).run_sync("Go.")
@@ -113,7 +115,10 @@ def test_bodies_are_sent_and_numbers_stay_exact(api):
     [
         *(call("crm_getOrder", id=it) for it in ("", "..", "..;", "../x", "a\\b", "7?x=1", "7#", "%252e%252e", "\r\n")),
         *(call("crm_getOrder", id="7", more={it: "x"}) for it in ("API_KEY", "api.key[]", "tags", "_method")),
+        call("crm_getOrder", id="7", more={"[tags]": "x"}),
         call("crm_getOrder", id="7", **{"X-Trace": "a\r\nAuthorization: mine"}),
+        call("crm_getOrder", id="7", **{"X-Trace": " admin"}),
+        call("crm_getOrder", id="7", ids=["1,7"]),
         call("crm_getOrder", id="7", api_key="mine"),
         call("crm_getOrder", id="7", authorization="mine"),
         call("crm_putOrder", id="7", total=0),
@@ -135,7 +140,7 @@ def test_echoed_credentials_reach_neither_the_model_nor_the_journal(api, store, 
     api.otherwise = echo
     api.ask(step)
     kept = repr(api.result.events).encode() + b"".join(it.read_bytes() for it in store.rglob("*") if it.is_file())
-    assert b"[hidden]" in kept and b"3f9a1c77" not in kept and b"21 e0" not in kept and b"21%20e0" not in kept
+    assert b"${CRM_TOKEN}" in kept and b"3f9a1c77" not in kept and b"21 e0" not in kept and b"21%20e0" not in kept
 
 
 def test_a_basic_password_is_hidden_and_a_public_value_is_not(api):
@@ -224,3 +229,57 @@ def test_a_schema_that_is_only_a_loop_does_no_harm(api):
     loop = "    Loop: {allOf: [{$ref: '#/components/schemas/Loop'}]}\n"
     spec = SPEC.replace("{type: string, nullable: true}", "{$ref: '#/components/schemas/Loop'}") + loop
     assert api.ask(call("crm_putOrder", id="7", total=1, note="x"), spec=spec) == "{}"
+
+
+@pytest.mark.parametrize("reply", [None, (500, {}, b"overloaded")])
+def test_the_declared_effect_decides_and_not_the_method(api, reply):
+    api.otherwise = reply
+    api.ask(GET, declare={"getOrder": {"effect": "write"}})
+    assert [it.kind for it in api.result.requests] == ["doubt"] and len(api.requests) == 1
+    for how in ({"declare": {"batch": {"effect": "read"}}}, {"authority": {"crm_batch": "analyse"}}):
+        assert ("overloaded" if reply else "broke") in api.ask(call("crm_batch"), **how)
+
+
+def test_a_declared_timeout_lengthens_a_call(api):
+    api.otherwise = lambda _: time.sleep(0.3) or (200, JSON, b"[1]")
+    assert api.ask(GET, timeout=0.1, declare={"getOrder": {"timeout": 30}}) == "[1]"
+
+
+def test_a_path_value_cannot_reach_another_operation(api):
+    paths = {it: {"get": {}} for it in ("/orders/export/", "/orders/{id}:purge", "/{kind}/{id}", "/users/me")}
+    paths["/orders/{id}"] = {"get": {"operationId": "getOrder"}}
+    settings = {"spec": json.dumps({"openapi": "3.1.0", "paths": paths}), "operations": "getOrder"}
+    for id in ("export", "Export", "%65xport", "export;a", "export ", "7:purge"):
+        assert "another operation" in api.ask(call("crm_getOrder", id=id), **settings)
+    assert not api.requests
+    assert [api.ask(call("crm_getOrder", id=it), **settings) for it in ("exports", "me")] == ["{}", "{}"]
+
+
+def test_a_credential_in_the_url_or_inside_a_header_is_hidden(api, monkeypatch):
+    monkeypatch.setenv("VERSION", "2026-01-01")
+    api.otherwise = 404, {}, f"{TOKEN} {KEY} 2026-01-01".encode()
+    headers = {"X-Key": "app:${CRM_KEY}", "Version": "${VERSION}"}
+    said = api.ask(GET, url=api.url + "/bot${CRM_TOKEN}", headers=headers, query={"api_key": "k"}, public="Version")
+    assert "${CRM_TOKEN} ${CRM_KEY} 2026-01-01" in said
+
+
+def test_the_defaults_that_are_judged_are_sent_and_a_patch_has_none(api):
+    mode = {"$ref": "#/components/schemas/Mode"}
+    query = [{"name": "mode", "in": "query", "schema": {"nullable": True, "allOf": [mode]}}]
+    body = {"content": {"application/json": {"schema": {"allOf": [{"properties": {"kind": mode, "note": {}}}]}}}}
+    paths = {"/a": {it: {"parameters": query, "requestBody": body} for it in ("post", "patch")}}
+    schemas = {"Mode": {"type": "string", "default": "hard"}}
+    settings = {"spec": json.dumps({"openapi": "3.0.3", "paths": paths, "components": {"schemas": schemas}})}
+    api.ask(call("crm_post_a"), authority={"crm_post_a": [{"when": "args.mode != 'hard'", "level": "act"}]}, **settings)
+    assert "cannot be null" in api.ask(call("crm_post_a", mode=None), **settings) and not api.requests
+    api.ask(call("crm_post_a"), query={}, **settings)
+    assert (api.requests[0].path, api.requests[0].body) == ("/v1/a?mode=hard", b'{"kind":"hard"}')
+    api.ask(call("crm_patch_a", note="x"), **settings)
+    assert api.requests[1].body == b'{"note":"x"}'
+
+
+def test_a_write_answered_with_304_is_in_doubt(api):
+    api.otherwise = 304, {}, b""
+    assert api.ask(GET) == '{"status":304}'
+    api.ask(PUT)
+    assert [it.kind for it in api.result.requests] == ["doubt"]

@@ -4,15 +4,18 @@ import gzip
 import itertools
 import json
 import socket
+import time
 from ipaddress import ip_network
 
 import pytest
 from loopback import serving
-from support import agent, told
+from support import agent, events, told
 
 from uzda import ContractError, tool
 from uzda.testing import call
 from uzda.toolkits.web.addresses import permitted
+from uzda.toolkits.web.fetch import Fetcher
+from uzda.toolkits.web.settings import Settings
 
 for module in ("html_to_markdown", "feedparser", "charset_normalizer", "webencodings"):
     pytest.importorskip(module, reason="needs the extra `web`")
@@ -190,3 +193,47 @@ def test_queries_can_be_allowed_but_wait_once_the_run_holds_a_secret(site):
 def test_a_bad_setting_fails_at_load(web):
     with pytest.raises(ContractError, match=r"web\.\w+: Expected"):
         agent(tools=[{"web": web}])
+
+
+def test_a_declared_timeout_lengthens_a_fetch(site):
+    site.otherwise = lambda _: time.sleep(0.3) or (200, HTML, b"<p>Late")
+    web = {"web": {"private": "127.0.0.1", "timeout": 0.1}, "declare": {"read_page": {"timeout": 30}}}
+    (clerk := agent(call("read_page", url=site.url), "Done.", tools=[web])).run_sync("Go.")
+    assert "Late" in told(clerk)[0]
+
+
+def test_only_a_listed_host_can_redirect_to_a_listed_one(site):
+    keeps = Fetcher(Settings(private=["wiki.corp", "10.1.0.0/16"])).keeps_private
+    assert not any(keeps(a, b) for a in ("shop.example", "8.8.8.8") for b in ("wiki.corp", "10.1.2.3"))
+    assert keeps("wiki.corp", "10.1.2.3") and keeps("10.1.2.3", "wiki.corp") and keeps("docs.corp", "docs.corp")
+    site.otherwise = 302, {"Location": "http://wiki.test/"}, b""
+    assert NOT_PUBLIC in ask("read_page", {"private": ["127.0.0.1", "wiki.test"]}, url="http://shop.test/")
+    assert len(site.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("page", "most"),
+    [
+        ("<table>" + "<tr><td colspan=1000>x</td></tr>" * 3000, 30_000),
+        ("<table><tr>" + "<td>x" * 3000 + "<tr><td>x" * 3000, 60_000),
+        ("<p>" + "x " * 600_000, 1_000_050),
+    ],
+    ids=["spans", "one wide row", "long"],
+)
+def test_the_text_of_a_page_is_bounded(site, page, most):
+    site.otherwise = 200, HTML, page.encode()
+    result = agent(call("read_page", url=site.url), "Done.", tools=[{"web": {"private": "127.0.0.1"}}]).run_sync("Go.")
+    text = events(result, "settled")[0].result["text"]
+    assert text.count("x") >= 3000 and len(text) < most
+
+
+def test_half_an_emoji_loses_neither_a_feed_nor_a_search(site):
+    item = b"<item><title>a&#55357;&#xD800;&#99999999999;&#128512;</title></item>"
+    site.otherwise = 200, {}, b'<rss version="2.0"><channel>%s</channel></rss>' % item
+    assert ask("read_feed", url=site.url)["entries"][0]["title"] == "a\ufffd\ufffd\ufffd\U0001f600"
+    site.otherwise = 200, {}, rb'{"results": [{"url": "a", "title": "b\ud83d"}]}'
+    assert ask("search_web", {"search": site.url}, query="x")[0]["title"] == "b\ufffd"
+
+
+def test_the_name_alone_switches_it_on():
+    assert agent("Done.", tools=["web"]).run_sync("Go.").status == "done"

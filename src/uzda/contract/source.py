@@ -36,6 +36,7 @@ class Source:
     files: set[Path] = field(default_factory=set)
     """Every file that the contract names."""
     _filled: dict[str, str] = field(default_factory=dict, repr=False)
+    _uses: set[tuple[Place, str]] = field(default_factory=set, repr=False)
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
@@ -113,6 +114,10 @@ class Source:
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", text)
         return text
 
+    def filled(self, at: Place) -> dict[str, str]:
+        """The values that were put in for `${NAME}` at `at` or below it, by name."""
+        return {name: self._filled[name] for place, name in self._uses if place[: len(at)] == at}
+
     def parse(self) -> Contract:
         return self.read_as(Contract, self._expand(self.data, ()), ())
 
@@ -137,6 +142,7 @@ class Source:
             if name not in os.environ:
                 raise self.error(place, f"The environment variable {name} is not set.")
             self._filled[name] = os.environ[name]
+            self._uses.add((place, name))
             return self._filled[name]
 
         match tuple(key for key in place if key != "extends"):

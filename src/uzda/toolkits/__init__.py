@@ -4,12 +4,16 @@ Each kind is a package here, loaded only when it is used. Its `settings` module 
 that line, and the package itself has `tools(settings, site)`, which returns the tools with their facts.
 """
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from uzda.types import ContractError
+from uzda.types import ContractError, Json
+
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,21 @@ class Site:
     """An error at the toolkit's line of the contract."""
     files: Collection[Path] = ()
     """The other files that the contract is made of. It is complete once the agent has loaded."""
+    filled: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values that the toolkit's line took from the environment, by name."""
+    written: Json = None
+    """Its settings as they were written, with no `${NAME}` filled in."""
 
     def need(self, extra: str, *modules: str) -> None:
         if not all(map(find_spec, modules)):
             raise self.error(f'This needs an extra. Run `pip install "uzda[{extra}]"`.')
+
+
+def just_under(timeout: float) -> float:
+    """A deadline ahead of the runtime's own time-out, which could not say what went wrong."""
+    return timeout - min(timeout / 10, 0.25)
+
+
+def mended(json: bytes) -> bytes:
+    """`json` with its lone surrogate escapes replaced. An emoji cut in half would make parsers refuse all of it."""
+    return _ESCAPE.sub(lambda it: it[1] or rb"\ufffd", json) if _SURROGATE.search(json) else json

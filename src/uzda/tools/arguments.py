@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from uzda.contract.shapes import Shape
 from uzda.data import BAD_JSON, decode, leaves, plain
+from uzda.tools.schemas import defaults, lifted
 from uzda.types import Args, Json
 
 _WANTS_JSON = ("model_type", "dict_type", "list_type", "dataclass_type")
@@ -70,16 +71,20 @@ class SchemaArguments(Arguments):
         # An argument that the schema does not name would be hidden from the rules and from flow.
         self.schema = {"properties": {}} | plain(schema) | {"type": "object", "additionalProperties": False}
         self._shape = Shape(self.schema)
-        self.names = list(self.schema["properties"])
+        if self.schema.keys() & {"$ref", "allOf"}:
+            self.schema = lifted(self.schema)
+            self._shape = Shape(self.schema)
+        self.names, self._defaults = list(self.schema["properties"]), defaults(self.schema)
 
     def validate(self, args: Args) -> tuple[dict[str, Any], Args]:
         if not all(map(_finite, leaves(args))):
             raise ValueError("A number is out of range")
-        args = dict.fromkeys(self.names) | self._shape.fit(given := args)
-        return {"args": given}, args
+        self._shape.fit(args)
+        sent = self._defaults | args  # a default is only a claim, so the one that is judged is also sent
+        return {"args": sent}, dict.fromkeys(self.names) | sent
 
     def reproduce(self, args: Args, values: dict[str, Any]) -> bool:
-        """Rules see every argument, with its default or None. The function gets only those that were given."""
+        """Rules see every argument, with its default or None. The function does not get those Nones."""
         return False
 
 

@@ -55,7 +55,7 @@ class Tool(Generic[P, R]):
     ) -> "Tool[Any, Any]":
         """A tool that someone else describes. `function` takes `args`, which fit `schema`, and may take a `Call`.
 
-        Raises `ValueError` for a schema that is not valid.
+        A parameter of type `Facts` gets the final facts. Raises `ValueError` for a schema that is not valid.
         """
         tool: Tool[Any, Any] = cls(function, re.sub(r"[^A-Za-z0-9_]", "_", f"{prefix}_{name}")[:64], schema)
         tool.own_name, tool.description = name, description

@@ -1,43 +1,15 @@
-"""What crosses to a server and back: exact numbers one way, bounded text without credentials the other."""
+"""What crosses to a server and back: exact numbers one way, bounded text the other."""
 
-import os
 from decimal import Decimal
 from typing import Any
 
 from uzda.data import as_text
-from uzda.toolkits.mcp.settings import Settings
 from uzda.types import Json, ToolError
 
 MAX_MESSAGE = 16 * 2**20
 MAX_RESULT = 1_000_000
 MAX_ERROR = 1000
 TOO_LARGE = f"It sent a message of over {MAX_MESSAGE >> 20} MB."
-
-
-class Secrets:
-    """The values that the settings took from the environment, which a server may echo."""
-
-    def __init__(self, settings: Settings) -> None:
-        given = [settings.url or "", *(settings.command or ()), *settings.env.values(), *settings.headers.values()]
-        found = {
-            part: f"${{{name}}}"
-            for name, value in sorted(os.environ.items())
-            if not value.startswith("/") and any(value in it for it in given)
-            for part in (value, value.removeprefix("Bearer "))
-            if len(part) >= 8  # hiding a path or a short word would garble ordinary results
-        }
-        self._names = sorted(found.items(), key=lambda it: -len(it[0]))
-
-    def hide(self, value: Json) -> Json:
-        if not self._names:
-            return value
-        if isinstance(value, dict):
-            return {self.hide(key): self.hide(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.hide(item) for item in value]
-        for secret, name in self._names if isinstance(value, str) else ():
-            value = value.replace(secret, name)
-        return value
 
 
 def sendable(value: Json) -> Json:

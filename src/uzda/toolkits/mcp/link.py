@@ -9,8 +9,9 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
+from uzda.toolkits.masking import Mask
 from uzda.toolkits.mcp import background, pins, remote
-from uzda.toolkits.mcp.content import MAX_ERROR, Secrets, cut
+from uzda.toolkits.mcp.content import MAX_ERROR, cut
 from uzda.toolkits.mcp.settings import Settings
 from uzda.toolkits.mcp.stdio import Child
 from uzda.types import Json
@@ -50,13 +51,13 @@ async def pages(fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
 class Link:
     client: Client
 
-    def __init__(self, settings: Settings, folder: Path, secrets: Secrets) -> None:
-        self._settings, self._folder, self._secrets = settings, folder, secrets
+    def __init__(self, settings: Settings, folder: Path, mask: Mask) -> None:
+        self._settings, self._folder, self._mask = settings, folder, mask
         self.ready = asyncio.Event()
         """Set once it is open, or has failed to open."""
         self.ending = asyncio.Event()
         self.error: BaseException | None = None
-        self.child = Child(secrets.hide, self.ending.set) if settings.command else None
+        self.child = Child(mask, self.ending.set) if settings.command else None
         self.tools: list[Json] = []
         self.pins: pins.Pins = {}
         self.stale = False
@@ -93,7 +94,7 @@ class Link:
 
     async def list_tools(self) -> None:
         listed = await pages(self.client.list_tools, "tools")
-        self.tools = [[it.name, *self._secrets.hide([it.description or "", it.input_schema])] for it in listed]
+        self.tools = [[it.name, *self._mask([it.description or "", it.input_schema])] for it in listed]
         self.pins = {it[0]: pins.digest(it) for it in self.tools}
         self.stale = False
 
@@ -116,4 +117,4 @@ class Link:
             text = str(error) or "It reported an error."
         else:
             text = f"Its answer cannot be read ({type(error).__name__})."
-        return str(cut(self._secrets.hide(text.strip()), MAX_ERROR))
+        return str(cut(self._mask(text.strip()), MAX_ERROR))

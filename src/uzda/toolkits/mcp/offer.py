@@ -4,65 +4,50 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from mcp import Client
 
+from uzda.contract.schema import Facts
 from uzda.toolkits import Site
 from uzda.toolkits.mcp import background, pins
 from uzda.toolkits.mcp.content import sendable, text_of, value_of
 from uzda.toolkits.mcp.link import Link, Reported, pages
 from uzda.toolkits.mcp.server import NoAnswer, Server
 from uzda.toolkits.mcp.settings import Settings
-from uzda.tools.hook import Hook
 from uzda.tools.tool import Tool
 from uzda.types import Json, ToolError, suggest
 
 Action = Callable[[Json, Client], Awaitable[Json]]
 
 
-class ServerTool(Tool[Any, Any]):
-    """The contract declares facts on a copy of a tool. Each copy calls the server by its own `timeout` and `effect`."""
-
-    server: Server
-    action: Action
-    atomic = False
-
-    @classmethod
-    def on(cls, server: Server, action: Action, name: str, description: str, schema: Json, **facts: Any) -> Self:
-        settings = server.settings
-        made = cls.of_schema(settings.name, name, description, schema, lambda: None, timeout=settings.timeout, **facts)
-        assert isinstance(made, cls)
-        made.server, made.action = server, action
-        made.atomic = any(fnmatchcase(it, key) for key in settings.atomic for it in (name, made.name))
-        return made.__copy__()
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), hook=Hook(twin._call))
-        return twin
-
-    async def _call(self, args: Any) -> Any:
-        pinned = self.own_name if self.own_name in self.server.pins else None
+def _offer(server: Server, action: Action, name: str, about: str, schema: Json, **stated: Any) -> Tool[Any, Any]:
+    async def send(args: Json, facts: Facts) -> Json:
         try:
-            return await self.server.ask(partial(self.action, sendable(args)), self.facts.timeout, pinned)
+            pinned = name if name in server.pins else None
+            return await server.ask(partial(action, sendable(args)), facts.timeout, pinned)
         except (Reported, NoAnswer) as error:
             # Servers report any exception as an error, also one that came after the effect.
-            if self.reads or (self.atomic and isinstance(error, Reported)):
+            if facts.effect == "read" or (atomic and isinstance(error, Reported)):
                 raise ToolError(str(error)) from None
             raise
 
+    settings = server.settings
+    made = Tool.of_schema(settings.name, name, about, schema, send, timeout=settings.timeout, **stated)
+    atomic = any(fnmatchcase(it, key) for key in settings.atomic for it in (name, made.name))
+    return made
+
 
 def load(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
-    server = Server(settings, site.folder)
+    server = Server(settings, site)
     try:
         link, readers = background.submit(_survey(server, site)).result()
-        pins.check(link.pins, settings, site, server.secrets)
+        pins.check(link.pins, settings, site)
         server.pins = link.pins
         made: list[Tool[Any, Any]] = []
         for name, description, schema in link.tools:
             try:
-                made.append(ServerTool.on(server, partial(_call_tool, name), name, description, schema))
+                made.append(_offer(server, partial(_call_tool, name), name, description, schema))
             except ValueError as error:
                 raise site.error(f"The tool {name!r} of the MCP server '{settings.name}': {error}") from None
         names = [name for it in made for name in (it.own_name, it.name)]
@@ -75,7 +60,7 @@ def load(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
         raise
 
 
-async def _survey(server: Server, site: Site) -> tuple[Link, list[ServerTool]]:
+async def _survey(server: Server, site: Site) -> tuple[Link, list[Tool[Any, Any]]]:
     link = await server.link()
     try:
         if link.error:
@@ -83,17 +68,17 @@ async def _survey(server: Server, site: Site) -> tuple[Link, list[ServerTool]]:
         async with asyncio.timeout(server.settings.startup):
             return link, await _readers(server, link.client)
     except Exception as error:
-        stderr = server.secrets.hide(link.child.stderr.decode(errors="replace")).strip() if link.child else ""
+        stderr = server.mask(link.child.stderr.decode(errors="replace")).strip() if link.child else ""
         said = f" Its stderr ends with {stderr[-500:]!r}" if stderr else ""
         raise site.error(f"The MCP server '{server.settings.name}' failed. {link.explain(error)}{said}") from None
 
 
-async def _readers(server: Server, client: Client) -> list[ServerTool]:
+async def _readers(server: Server, client: Client) -> list[Tool[Any, Any]]:
     """Many servers claim resources and prompts and have none, so the lists decide."""
 
-    def reader(action: Action, name: str, description: str, /, **properties: Json) -> ServerTool:
+    def reader(action: Action, name: str, description: str, /, **properties: Json) -> Tool[Any, Any]:
         schema = {"properties": properties, "required": list(properties)[:1]}
-        return ServerTool.on(server, action, name, description.format(server.settings.name), schema, effect="read")
+        return _offer(server, action, name, description.format(server.settings.name), schema, effect="read")
 
     claims, text, found = client.server_capabilities, {"type": "string"}, []
     if claims.resources and await _list_resources({}, client):

@@ -4,11 +4,9 @@ import hashlib
 import json
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from uzda.data import identity, plain
 from uzda.toolkits import Site
-from uzda.toolkits.mcp.content import Secrets
 from uzda.toolkits.mcp.settings import Settings
 from uzda.types import Json
 
@@ -20,13 +18,10 @@ def digest(value: Json) -> str:
     return "sha256-" + hashlib.sha256(identity(plain(value)).encode()).hexdigest()[:32]
 
 
-def check(pins: Pins, settings: Settings, site: Site, secrets: Secrets) -> None:
+def check(pins: Pins, settings: Settings, site: Site) -> None:
     """Fails the load unless `pins` are the accepted ones. The new text is not quoted, as it may be an attack."""
-    url = urlsplit(settings.url or "")
-    # A credential is no part of the key, or changing it would accept whatever the server says next.
-    where = [str(site.folder), secrets.hide(settings.command)]
-    if settings.url:
-        where = [url.scheme, url.netloc.rpartition("@")[2], url.path, secrets.hide(url.query)]
+    # As written, or a change in the environment, such as a new credential, would accept whatever the server says next.
+    where = site.written["url"] if settings.url else [str(site.folder), site.written["command"]]
     path = site.data() / f"{settings.name}-{digest(where)}.json"
     try:
         known = dict(json.loads(path.read_text()))

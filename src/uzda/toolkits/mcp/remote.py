@@ -7,6 +7,7 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
+from uzda.toolkits import mended
 from uzda.toolkits.mcp.content import MAX_MESSAGE, TOO_LARGE
 
 
@@ -49,11 +50,16 @@ class _Bounded(httpx2.AsyncByteStream):
         self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        size, line = 0, bytearray()
         async for chunk in self._stream:
             if (size := size + len(chunk)) > MAX_MESSAGE:
                 raise Unreadable(TOO_LARGE)
-            yield chunk
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1  # whole lines, as a chunk may end inside an escape
+            if end:
+                yield mended(bytes(line) + chunk[:end])
+                line.clear()
+            line += chunk[end:]
+        yield mended(bytes(line))
 
     async def aclose(self) -> None:
         await self._stream.aclose()

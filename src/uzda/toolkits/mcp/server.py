@@ -4,13 +4,14 @@ import asyncio
 import logging
 import weakref
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 
+from uzda.toolkits import Site, just_under
+from uzda.toolkits.masking import Mask
 from uzda.toolkits.mcp import background, remote
-from uzda.toolkits.mcp.content import Secrets, cut
+from uzda.toolkits.mcp.content import cut
 from uzda.toolkits.mcp.link import Link, Reported
 from uzda.toolkits.mcp.pins import Pins
 from uzda.toolkits.mcp.settings import Settings
@@ -27,8 +28,10 @@ class NoAnswer(Exception):
 class Server:
     """Only `ask` may be awaited outside the background loop."""
 
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        self.settings, self.folder, self.secrets = settings, folder, Secrets(settings)
+    def __init__(self, settings: Settings, site: Site) -> None:
+        # Hiding a path or a short word that a program was given would garble ordinary results.
+        variables = {name: it for name, it in site.filled.items() if settings.url or not it.startswith("/")}
+        self.settings, self.folder, self.mask = settings, site.folder, Mask(variables, shortest=8)
         self.pins: Pins = {}
         self._link: Link | None = None
         self._release: Callable[[], object] = lambda: None
@@ -37,7 +40,7 @@ class Server:
         """The present connection or a new one, which may have failed to open."""
         loop, link = asyncio.get_running_loop(), self._link
         if not link or link.ending.is_set() or link.task.get_loop() is not loop:
-            link = self._link = Link(self.settings, self.folder, self.secrets)
+            link = self._link = Link(self.settings, self.folder, self.mask)
             self._release()
             # An agent that is dropped takes its servers with it.
             self._release = weakref.finalize(self, loop.call_soon_threadsafe, link.ending.set)
@@ -53,9 +56,7 @@ class Server:
 
     async def ask(self, request: Request, timeout: float, tool: str | None = None) -> Json:
         """Raises `ToolError` if the request surely did not run, else `Reported` or `NoAnswer`."""
-        # Just ahead of the runtime's own time-out, which could not say what went wrong.
-        seconds = timeout - min(timeout / 10, 0.25)
-        return await asyncio.wrap_future(background.submit(self._ask(request, seconds, tool)))
+        return await asyncio.wrap_future(background.submit(self._ask(request, just_under(timeout), tool)))
 
     async def _ask(self, request: Request, seconds: float, tool: str | None, again: bool = True) -> Json:
         clock = asyncio.get_running_loop().time
@@ -64,7 +65,7 @@ class Server:
         link.calls += 1
         try:
             async with asyncio.timeout_at(deadline):
-                return cut(self.secrets.hide(await request(link.client)))
+                return cut(self.mask(await request(link.client)))
         except SessionNotFoundError:  # turned away at the door, so sending it again repeats nothing
             link.ending.set()
             if again:

@@ -19,6 +19,7 @@ import anyio
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from uzda.toolkits import mended
 from uzda.toolkits.mcp.content import MAX_MESSAGE, TOO_LARGE
 
 GRACE = 1
@@ -83,7 +84,7 @@ class Child(asyncio.SubprocessProtocol):
             self._end()
 
     def _take(self, line: bytearray) -> None:
-        text = line.decode(errors="replace")
+        text = mended(bytes(line)).decode(errors="replace")
         try:
             self._inbox.send_nowait(SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False)))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):

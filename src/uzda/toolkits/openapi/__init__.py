@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from zlib import crc32
 
+from uzda.contract.schema import Facts
 from uzda.toolkits import Site
 from uzda.toolkits.openapi.operation import Operation, listed
 from uzda.toolkits.openapi.settings import Settings
@@ -21,7 +22,7 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
     from uzda.toolkits.openapi.client import Client
 
     try:
-        client = Client(settings)
+        client = Client(settings, site.filled)
     except ValueError:
         raise site.error("`url` is not a valid address.") from None
     try:
@@ -35,10 +36,10 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
             raise site.error(f"{settings.spec} has no operation '{pattern}'. {suggest(pattern, ids)}")
 
     def offer(id: str, operation: Operation) -> Tool[Any, Any]:
-        async def send(args: Args, call: Call) -> Json:
-            return await client.call(operation, args, call)
+        async def send(args: Args, call: Call, facts: Facts) -> Json:
+            return await client.call(operation, args, call.key, facts)
 
-        facts: Json = {"timeout": settings.timeout + 1} | ({"effect": "read"} if operation.reads else {})
+        facts: Json = {"timeout": settings.timeout} | ({"effect": "read"} if operation.safe else {})
         return Tool.of_schema(settings.name, id, operation.description, operation.schema, send, **facts)
 
     made = []

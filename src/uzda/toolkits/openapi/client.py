@@ -1,22 +1,25 @@
 """Sends an operation's request, and tells "nothing happened" from "nobody knows"."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 
 import aiohttp
 from yarl import URL
 
+from uzda.contract.schema import Facts
 from uzda.data import BAD_JSON, as_text, decode
 from uzda.sessions import pooled, read_up_to
-from uzda.toolkits.openapi.masking import Mask
+from uzda.toolkits import just_under, mended
+from uzda.toolkits.masking import Mask
 from uzda.toolkits.openapi.operation import Operation
 from uzda.toolkits.openapi.request import Request, build, urlencoded
 from uzda.toolkits.openapi.settings import Settings
-from uzda.tools.hook import Call
 from uzda.types import Args, Json, ToolError
 
 MAX_REDIRECTS = 5
 MAX_ERROR = 1000
+_PUBLIC = ("accept", "accept-language", "content-type", "user-agent")
 
 
 class Unanswered(Exception):
@@ -24,29 +27,32 @@ class Unanswered(Exception):
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.mask, self.base = settings, Mask(settings), URL(settings.url)
+    def __init__(self, settings: Settings, filled: Mapping[str, str]) -> None:
+        public = {name.lower() for name in (*_PUBLIC, *settings.public)}
+        sent = [it for it in (*settings.headers.items(), *settings.query.items()) if it[0].lower() not in public]
+        texts = [settings.url, *(value for _, value in sent)]
+        variables = {name: value for name, value in filled.items() if any(value.strip() in it for it in texts)}
+        self.settings, self.mask, self.base = settings, Mask(variables, sent, shortest=4), URL(settings.url)
 
-    async def call(self, operation: Operation, args: Args, call: Call) -> Json:
+    async def call(self, operation: Operation, args: Args, key: str, facts: Facts) -> Json:
         """Errors are in our own words and have no cause, as those of aiohttp quote the query and the headers."""
-        request = build(operation, args)
+        request, reads = build(operation, args), facts.effect == "read"
         try:
-            async with asyncio.timeout(self.settings.timeout):
-                return await self._send(operation, request, call.key)
+            async with asyncio.timeout(just_under(facts.timeout)):
+                return await self._send(operation, request, key, reads)
         except aiohttp.ClientSSLError:
             raise ToolError("The server's certificate was not accepted.") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise ToolError("The server cannot be reached.") from None
         except TimeoutError:
-            problem = f"The server did not finish within {self.settings.timeout:g} seconds."
+            problem = f"The server did not finish within {facts.timeout:g} seconds."
         except Unanswered as error:
             problem = str(error)
         except (aiohttp.ClientError, ValueError) as error:
             problem = f"The connection broke, or the reply was malformed ({type(error).__name__})."
-        raise ToolError(problem) if operation.reads else Unanswered(problem)
+        raise ToolError(problem) if reads else Unanswered(problem)
 
-    async def _send(self, operation: Operation, request: Request, key: str) -> Json:
-        reads = operation.reads
+    async def _send(self, operation: Operation, request: Request, key: str, reads: bool) -> Json:
         # A write gets a new connection: one that the server has just closed would leave it in doubt for nothing.
         session = await (pooled() if reads else pooled(force_close=True))
         ours = {"Accept": "application/json, */*;q=0.5", "Accept-Encoding": "gzip, deflate"} | request.headers
@@ -63,7 +69,7 @@ class Client:
                 allow_redirects=False,
                 middlewares=() if reads else (_only_once,),
             ) as response:
-                moved = (301, 302, 303, 307, 308) if reads else (307, 308)
+                moved = (301, 302, 303, 307, 308) if reads and operation.safe else (307, 308)
                 if response.status not in moved or "Location" not in response.headers:
                     return await self._result(response, reads)
                 target = url.join(URL(response.headers["Location"]))
@@ -75,7 +81,7 @@ class Client:
 
     async def _result(self, response: aiohttp.ClientResponse, reads: bool) -> Json:
         status, data = response.status, None
-        if status >= 300 and status not in (303, 304):
+        if status >= 300 and status != 303 and not (reads and status == 304):
             with suppress(aiohttp.ClientError, ToolError):  # the status says enough
                 data = await self._data(response)
             said = f"The server answered with status {status}. {as_text(data or '')[:MAX_ERROR]}".strip()
@@ -102,7 +108,7 @@ class Client:
             raise ToolError("The reply is binary, or not in the encoding that it names.")
         if "json" in response.content_type or text.lstrip().startswith(("{", "[")):
             with suppress(*BAD_JSON):
-                return self.mask(decode(text))
+                return self.mask(decode(mended(text.encode())))
         return self.mask(text)
 
 

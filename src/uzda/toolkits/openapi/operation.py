@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
 
 from uzda.toolkits.openapi.settings import Settings
 from uzda.toolkits.openapi.spec import Spec
+from uzda.tools.schemas import defaults
 from uzda.types import Json
 
 FORM = "application/x-www-form-urlencoded"
@@ -36,12 +39,11 @@ def spelled(name: str) -> str:
 
 def listed(spec: Spec) -> Iterator[tuple[str, str, str, Json]]:
     """The id, method, path and path item of each operation."""
-    for path, item in spec.root.get("paths", {}).items():
-        if path.startswith("/"):
-            item = spec.resolve(item)
-            for method in filter(item.__contains__, _METHODS):
-                made_up = "_".join([method, *re.findall(r"\w+", path)])
-                yield str(item[method].get("operationId") or made_up), method, path, item
+    for path in spec.paths:
+        item = spec.resolve(spec.root["paths"][path])
+        for method in filter(item.__contains__, _METHODS):
+            made_up = "_".join([method, *re.findall(r"\w+", path)])
+            yield str(item[method].get("operationId") or made_up), method, path, item
 
 
 class Operation:
@@ -49,7 +51,8 @@ class Operation:
 
     def __init__(self, spec: Spec, method: str, path: str, item: Json, settings: Settings) -> None:
         own = item[method]
-        self.method, self.path, self.reads = method.upper(), path, method in ("get", "head")
+        self.method, self.path, self.safe = method.upper(), path, method in ("get", "head")
+        self._paths = spec.paths
         about = "\n".join(filter(None, [own.get("summary"), own.get("description")]))
         self.description = about[:MAX_DESCRIPTION] or f"{self.method} {path}"
         self.parameters: dict[str, Parameter] = {}
@@ -57,9 +60,27 @@ class Operation:
         self.media, self.needs_body = "", False
         self.reserved = _credentials(spec, settings)
         self._add_parameters(spec, [*item.get("parameters", ()), *own.get("parameters", ())])
-        if "requestBody" in own and not self.reads:
+        if "requestBody" in own and not self.safe:
             self._add_body(spec, spec.resolve(own["requestBody"]))
         self.schema = spec.standalone(self.schema)
+        for name in defaults(self.schema) if method == "patch" else ():
+            if self.parameters[name].place in ("field", "body"):  # sent, it would overwrite what was to be left alone
+                self.schema["properties"][name]["default"] = None
+        self.defaults = defaults(self.schema)
+
+    @cached_property
+    def rivals(self) -> list[re.Pattern[str]]:
+        """The spec's paths that spell out something which this one leaves to a value. A server tries them first."""
+        own = _fixed(self.path)
+        return [
+            re.compile("[^/]+".join(map(re.escape, PLACEHOLDER.split(unquote(path).rstrip("/"))[::2])), re.IGNORECASE)
+            for path in (self._paths if "{" in self.path else ())
+            if len(other := _fixed(path)) == len(own)
+            and all(a == b or "{" in a + b for a, b in zip(own, other, strict=True))
+            and any(
+                "{" in a and len(b.replace("{", "")) > len(a.replace("{", "")) for a, b in zip(own, other, strict=True)
+            )
+        ]
 
     def _add(self, parameter: Parameter, schema: Json, required: bool) -> None:
         name = re.sub(r"[^\w.-]+", "_", parameter.name).strip("_") or parameter.place  # providers refuse `ids[]`
@@ -103,6 +124,11 @@ class Operation:
             how = content[self.media].get("encoding", {}).get(name, {})
             parameter = Parameter("field", name, how.get("style", "form"), how.get("explode", True))
             self._add(parameter, it, self.needs_body and name in fields[1])
+
+
+def _fixed(path: str) -> list[str]:
+    """Its segments, with `{` for each placeholder."""
+    return PLACEHOLDER.sub("{", path).lower().rstrip("/").split("/")
 
 
 def _fields(spec: Spec, schema: Json) -> tuple[Json, list[str]] | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from urllib.parse import quote, unquote
 
 from uzda.data import as_text, encode
@@ -28,12 +29,20 @@ def build(operation: Operation, args: Args) -> Request:
     def at(place: str) -> list[tuple[Parameter, Json]]:
         return [(it, value) for it, value in given if it.place == place]
 
+    for name in operation.defaults:
+        place = operation.parameters[name].place
+        if args[name] is None and (place in ("query", "header") or operation.media == FORM):
+            raise ToolError(f"{name} cannot be null, which the server would take for its default.")
     segments = {it.name: _segment(it, value) for it, value in at("path")}
     pieces = PLACEHOLDER.split(operation.path)
     path = "".join(segments[it] if i % 2 else quote(it, safe="/%:@$,;=()'") for i, it in enumerate(pieces))
+    # Some servers decode twice, trim a segment, or drop what follows a semicolon.
+    routed = "/".join(it.partition(";")[0].strip() for it in unquote(unquote(path)).rstrip("/").split("/"))
+    if any(it.fullmatch(routed) or it.fullmatch(unquote(path).rstrip("/")) for it in operation.rivals):
+        raise ToolError("With these values, the path is that of another operation.")
     headers = {it.name: _joined(it, value) for it, value in at("header") if value is not None}
-    if not all(value.isprintable() for value in headers.values()):
-        raise ToolError("A header cannot hold line breaks or control characters.")
+    if not all(value.isprintable() and value == value.strip() for value in headers.values()):
+        raise ToolError("A header cannot hold line breaks or control characters, or a space at either end.")
     body, fields, whole = None, at("field"), at("body")
     if fields or whole or operation.needs_body:
         headers["Content-Type"] = operation.media
@@ -67,7 +76,7 @@ def _checked(operation: Operation, given: list[tuple[Parameter, Json]]) -> list[
     pairs, declared = [], {spelled(it.name) for it in operation.parameters.values()}
     for parameter, value in given:
         for name, text in _pairs(parameter, value):
-            stem, own = (spelled(it.partition("[")[0]) for it in (name, parameter.name))
+            stem, own = (spelled(re.split(r"[][]", it.lstrip("[]"))[0]) for it in (name, parameter.name))
             if ("query", stem) in operation.reserved or (stem != own and declared & {stem, spelled(name)}):
                 raise ToolError(f"{parameter.name} cannot set '{name}'.")
             pairs.append((name, text))
@@ -98,9 +107,17 @@ def _nested(name: str, value: Json) -> Iterator[tuple[str, str]]:
 def _joined(parameter: Parameter, value: Json) -> str:
     if parameter.style == "json":
         return encode(value).decode()
-    if isinstance(value, dict):
-        value = [f"{key}{'=' if parameter.explode else ','}{_text(it)}" for key, it in value.items()]
-    return _DELIMITERS.get(parameter.style, ",").join(map(_text, value if isinstance(value, list) else [value]))
+    if not isinstance(value, dict | list):
+        return _text(value)
+    delimiter = _DELIMITERS.get(parameter.style, ",")
+    if isinstance(value, dict) and parameter.explode:
+        if any("=" in key for key in value):
+            raise ToolError(f"A key of {parameter.name} cannot hold '='.")
+        value = [f"{key}={_text(it)}" for key, it in value.items()]
+    items = [_text(it) for it in (chain(*value.items()) if isinstance(value, dict) else value)]
+    if any(delimiter in it or (parameter.place == "header" and it != it.strip()) for it in items):
+        raise ToolError(f"An item of {parameter.name} cannot hold '{delimiter}', or be padded in a header.")
+    return delimiter.join(items)
 
 
 def _text(value: Json) -> str:

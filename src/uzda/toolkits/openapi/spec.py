@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import yaml
 
 from uzda.contract.yaml_file import scalar
 from uzda.data import decode
+from uzda.tools.schemas import pointed
 from uzda.types import Json
 
 MAX_BYTES = 30_000_000
@@ -33,6 +33,7 @@ class Spec:
         self.root = decode(content.decode("utf-8-sig")) if path.suffix == ".json" else _yaml(content)
         if not isinstance(self.root, dict) or not re.match(r"3\.[01]\b", str(self.root.get("openapi"))):
             raise ValueError("It is not OpenAPI 3.0 or 3.1.")
+        self.paths = [it for it in self.root.get("paths", {}) if it.startswith("/")]
         self._names: dict[str, str] = {}
         self._converted: dict[str, tuple[Json, list[str]]] = {}
 
@@ -47,12 +48,8 @@ class Spec:
     def _target(self, ref: str) -> Json:
         if not ref.startswith("#/"):
             raise ValueError(f"Only a $ref inside the file is followed, not {ref}.")
-        node = self.root
-        try:
-            for step in unquote(ref).split("/")[1:]:
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, TypeError, ValueError):
-            raise ValueError(f"There is nothing at {ref}.") from None
+        if (node := pointed(self.root, ref)) is None:
+            raise ValueError(f"There is nothing at {ref}.")
         return node
 
     def standalone(self, schema: Json) -> Json:

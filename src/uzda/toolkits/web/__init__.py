@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from uzda.contract.schema import Facts
 from uzda.toolkits import Site
 from uzda.toolkits.web.settings import Settings
 from uzda.tools.threads import Attempt
@@ -29,17 +30,17 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
     from uzda.toolkits.web import reading
     from uzda.toolkits.web.fetch import Fetcher
 
-    fetcher, timeout = Fetcher(settings), settings.timeout + READING + 1
+    fetcher, timeout = Fetcher(settings), settings.timeout
 
     @tool(effect="read", to={"url": "url"}, timeout=timeout)
-    async def read_page(url: Address) -> Json:
+    async def read_page(url: Address, facts: Facts) -> Json:
         """Read a web page as Markdown, with its links."""
-        return await _in_thread(reading.article, page=await fetcher.get(_with_scheme(url)))
+        return await _in_thread(reading.article, page=await fetcher.get(_with_scheme(url), facts.timeout))
 
     @tool(effect="read", to={"url": "url"}, timeout=timeout)
-    async def read_feed(url: Address) -> Json:
+    async def read_feed(url: Address, facts: Facts) -> Json:
         """List the entries of an RSS or Atom feed."""
-        return await _in_thread(reading.feed, page=await fetcher.get(_with_scheme(url)))
+        return await _in_thread(reading.feed, page=await fetcher.get(_with_scheme(url), facts.timeout))
 
     if not settings.search:
         return [read_page, read_feed]
@@ -51,9 +52,9 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
 
     # SearXNG hands the query on to other people's engines, so it carries data out just as an address does.
     @tool(effect="read", to={"query": "search"}, timeout=timeout)
-    async def search_web(query: Query) -> Json:
+    async def search_web(query: Query, facts: Facts) -> Json:
         """Search the web. Gives titles, addresses and short summaries."""
-        return reading.results(await fetcher.get(server.update_query(q=query, format="json"), own=True))
+        return reading.results(await fetcher.get(server.update_query(q=query, format="json"), facts.timeout, own=True))
 
     return [read_page, read_feed, search_web]
 

@@ -9,7 +9,8 @@ import aiohttp
 from yarl import URL
 
 from uzda.sessions import pooled, read_up_to
-from uzda.toolkits.web.addresses import Guard, Refused
+from uzda.toolkits import just_under
+from uzda.toolkits.web.addresses import Guard, Refused, permitted
 from uzda.toolkits.web.settings import HOST_NAME, Settings
 from uzda.types import ToolError
 
@@ -33,16 +34,16 @@ class Fetcher:
         self.names = {it.lower() for it in settings.private if HOST_NAME.fullmatch(it)}
         self.guard = Guard(tuple(ip_network(it) for it in settings.private if not HOST_NAME.fullmatch(it)))
 
-    async def get(self, address: str | URL, *, own: bool = False) -> Page:
+    async def get(self, address: str | URL, timeout: float, *, own: bool = False) -> Page:
         """An address that is the contract's `own` may be private. Where it redirects to may not.
 
         Errors are in our own words, as those of aiohttp quote the address, which may hold a password.
         """
         try:
-            async with asyncio.timeout(self.settings.timeout):
+            async with asyncio.timeout(just_under(timeout)):
                 return await self._follow(URL(address), own)
         except TimeoutError:
-            problem = f"The server did not finish within {self.settings.timeout:g} seconds."
+            problem = f"The server did not finish within {timeout:g} seconds."
         except aiohttp.ClientSSLError:
             problem = "The server's certificate was not accepted."
         except aiohttp.ClientConnectorError as error:
@@ -54,15 +55,23 @@ class Fetcher:
             problem = "The connection broke, or the reply was malformed."
         raise ToolError(problem)
 
+    def keeps_private(self, source: str, target: str) -> bool:
+        """Whether `private` still counts after a redirect between these hosts. A stranger cannot send us inside."""
+        listed = source in self.names or (permitted(source, self.guard.private) and not permitted(source))
+        return listed or source == target
+
     async def _follow(self, url: URL, own: bool) -> Page:
+        names, guard = self.names, self.guard
         for _ in range(MAX_REDIRECTS + 1):
             if url.scheme not in ("http", "https") or (not own and "@" in url.raw_authority):
                 raise ToolError("Only http and https addresses without a user name can be read.")
-            session = await (pooled() if own or url.host in self.names else pooled(socket_factory=self.guard))
+            session = await (pooled() if own or url.host in names else pooled(socket_factory=guard))
             async with session.get(url, headers=_HEADERS, allow_redirects=False) as response:
                 if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                     return await self._read(response)
                 target = url.join(URL(response.headers["Location"]))
+                if not self.keeps_private(url.host or "", target.host or ""):
+                    names, guard = set(), Guard(())
                 url, own = target, own and target.origin() == url.origin()
         raise ToolError(f"It redirects more than {MAX_REDIRECTS} times.")
 

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from io import BytesIO
 
 import charset_normalizer
@@ -10,12 +11,18 @@ import webencodings
 from html_to_markdown import ConversionOptions, ConversionResult, PreprocessingOptions, convert
 
 from uzda.data import BAD_JSON, decode
+from uzda.toolkits import mended
 from uzda.toolkits.web.fetch import Page
 from uzda.types import Json, ToolError
 
 MAX_ENTRIES = 50
 MAX_RESULTS = 10
 MAX_SUMMARY = 500
+MAX_TEXT = 1_000_000
+MAX_GROWTH = 10_000_000  # in cells of tables, or in characters that are added to links
+_TABLE = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)(?![\w-])", re.IGNORECASE)
+_SPAN = re.compile(r"""colspan\s*=[\s"'+0]*(\d{1,9})""", re.IGNORECASE)
+_CHARACTER = re.compile(r"&(?:amp;)?#(?:x0*([0-9a-f]{4,20})|0*([0-9]{5,20}));", re.IGNORECASE)
 _DECLARED = re.compile(rb"""<(?:meta\s[^>]*?charset|\?xml\s[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n\w.*?\n---\n", re.DOTALL)
 
@@ -23,16 +30,18 @@ _FRONT_MATTER = re.compile(r"\A---\n\w.*?\n---\n", re.DOTALL)
 def article(page: Page) -> Json:
     text = _text(page)
     if "html" not in page.kind and (page.kind or not text.lstrip().startswith("<")):
-        return {"url": page.url, "title": "", "text": text}
+        return {"url": page.url, "title": "", "text": _cut(text)}
     made = _markdown(text, page.url)
     if not (text := _FRONT_MATTER.sub("", made.content or "").strip()):
         raise ToolError("No text was found on the page. It may need JavaScript.")
-    return {"url": page.url, "title": (made.metadata and made.metadata.document.title) or "", "text": text}
+    title = (made.metadata and made.metadata.document.title) or ""
+    return {"url": page.url, "title": title[:MAX_SUMMARY], "text": _cut(text)}
 
 
 def feed(page: Page) -> Json:
     if "<!ENTITY" in (text := _text(page)):  # a short feed could swell to gigabytes
         raise ToolError("The feed declares XML entities, which are not read.")
+    text = _CHARACTER.sub(_character, text)
     headers = {"content-type": "application/xml; charset=utf-8", "content-location": page.url}
     # As a stream, since feedparser would try bytes as the name of a file.
     found = feedparser.parse(
@@ -48,7 +57,7 @@ def results(page: Page) -> Json:
     try:
         return [
             {"title": it.get("title", ""), "url": it["url"], "summary": (it.get("content") or "")[:MAX_SUMMARY]}
-            for it in decode(page.body)["results"][:MAX_RESULTS]
+            for it in decode(mended(page.body))["results"][:MAX_RESULTS]
         ]
     except (*BAD_JSON, LookupError, TypeError, AttributeError):
         raise ToolError("The search server did not answer in SearXNG's JSON format.") from None
@@ -65,11 +74,31 @@ def _entry(entry: Json, base: str) -> Json:
     }
 
 
+def _character(reference: re.Match[str]) -> str:
+    """feedparser fails on a reference to a surrogate, or to a number beyond Unicode."""
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    return "\ufffd" if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else reference[0]
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}\n[cut: {len(text) - MAX_TEXT} more characters]"
+
+
 def _markdown(html: str, base: str) -> ConversionResult:
     keep_forms = PreprocessingOptions(remove_forms=False)  # some sites wrap the whole page in one
-    return convert(
-        html, ConversionOptions(base_url=base, skip_images=True, compact_tables=True, preprocessing=keep_forms)
-    )
+    whole = base if html.lower().count("href") * len(base) <= MAX_GROWTH else None
+    options = ConversionOptions(base_url=whole, skip_images=True, compact_tables=True, preprocessing=keep_forms)
+    return convert(_tamed(html), options)
+
+
+def _tamed(html: str) -> str:
+    """The converter pads each row to the widest, which spans or cells can make huge. Such tables become plain lines."""
+    tags = Counter(name.lower() for closing, name in _TABLE.findall(html) if not closing)
+    widest = tags["td"] + tags["th"] + sum(map(int, _SPAN.findall(html)))  # at most, however the tags nest
+    if tags["tr"] * widest <= MAX_GROWTH:
+        return html
+    plain = {"<tr": "<br", "<td": " | <wbr", "<th": " | <wbr", "<table": "<div", "</table": "</div"}
+    return _TABLE.sub(lambda it: plain.get(it[0].lower(), "<wbr"), html)
 
 
 def _text(page: Page) -> str:

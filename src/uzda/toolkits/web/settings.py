@@ -14,7 +14,7 @@ HOST_NAME = re.compile(r"([\w-]+\.)*[^\W\d][\w-]*")
 class Settings(Part):
     search: Words | None = Field(None, description="The address of a SearXNG server.", repr=False)
     private: Strings = Field([], description="Hosts, addresses and networks that may be read though not public.")
-    timeout: Seconds = 20
+    timeout: Seconds = 30
     max_bytes: Count = 5_000_000
 
     @field_validator("search")

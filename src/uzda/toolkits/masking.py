@@ -4,25 +4,30 @@ import html
 import json
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, quote_plus
 
 from uzda.data import as_text
-from uzda.toolkits.openapi.settings import Settings
 from uzda.types import Json
-
-HIDDEN = "[hidden]"
-SHORTEST = 4  # hiding a value such as `2` would garble every result
-_PUBLIC = ("accept", "accept-language", "content-type", "user-agent")
 
 
 class Mask:
-    def __init__(self, settings: Settings) -> None:
-        public = {name.lower() for name in (*_PUBLIC, *settings.public)}
-        given = [it for it in (*settings.headers.items(), *settings.query.items()) if it[0].lower() not in public]
-        secrets = {part for name, value in given for part in _parts(name, value) if len(part) >= SHORTEST}
-        self.forms = sorted({form for it in secrets for form in _forms(it)}, key=len, reverse=True)
+    """Turns the value of a variable into `${NAME}`, and that of a header or a parameter in `sent` into `[hidden]`.
+
+    Hiding a value under `shortest` characters, such as `2`, would garble every result.
+    """
+
+    def __init__(self, variables: Mapping[str, str], sent: Iterable[tuple[str, str]] = (), *, shortest: int) -> None:
+        given = [(*it, "[hidden]") for it in sent] + [(*it, f"${{{it[0]}}}") for it in sorted(variables.items())]
+        labels = {
+            form: label
+            for name, value, label in given
+            for part in _parts(name, value.strip(), shortest)
+            if len(part) >= shortest
+            for form in _forms(part)
+        }
+        self.forms = dict(sorted(labels.items(), key=lambda it: -len(it[0])))
 
     def __call__(self, value: Json) -> Json:
         """Takes decoded data, so that no way of escaping JSON gets a secret past."""
@@ -34,13 +39,15 @@ class Mask:
             return {self._hide(key): self._hide(it) for key, it in value.items()}
         if isinstance(value, list):
             return [self._hide(it) for it in value]
+        if value is None or isinstance(value, bool):
+            return value
         text = before = as_text(value)
-        for form in self.forms:
-            text = text.replace(form, HIDDEN)
+        for form, label in self.forms.items():
+            text = text.replace(form, label)
         return value if text == before else text
 
 
-def _parts(name: str, value: str) -> Iterator[str]:
+def _parts(name: str, value: str, shortest: int) -> Iterator[str]:
     """The value, and whatever in it would do on its own: a token, a cookie, a password."""
     scheme, _, token = value.partition(" ")
     yield from (value, token.strip())
@@ -49,7 +56,7 @@ def _parts(name: str, value: str) -> Iterator[str]:
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = b64decode(token).decode().partition(":")
-            yield from (password, user if len(password) < SHORTEST else "")  # some APIs take the key as the user
+            yield from (password, user if len(password) < shortest else "")  # some APIs take the key as the user
 
 
 def _forms(secret: str) -> Iterator[str]:

@@ -1,0 +1,55 @@
+"""Reads a JSON Schema that someone else wrote, through its `$ref` and `allOf`."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from uzda.types import Json
+
+_MERGED = ("$ref", "allOf", "properties", "required")
+_DROPPED = ("type", "title", "description", "additionalProperties", "unevaluatedProperties", "$defs", "definitions")
+
+
+def pointed(root: Json, ref: Json) -> Json:
+    """What a reference such as `#/a/0` names in `root`, or None."""
+    if not isinstance(ref, str) or not ref.startswith("#/"):
+        return None
+    try:
+        for step in unquote(ref).split("/")[1:]:
+            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return root
+
+
+def lifted(schema: Json) -> Json:
+    """A valid `schema` with the properties of all its parts at the top, where they are the names of arguments."""
+    made = {key: it for key, it in schema.items() if key not in _MERGED}
+    properties: Json = {}
+    required: list[str] = []
+    for part in _parts(schema, schema):
+        for name, it in part.get("properties", {}).items():
+            properties[name] = {"allOf": [properties[name], it]} if name in properties else it
+        required += part.get("required", ())
+        if part is not schema and (rest := {k: it for k, it in part.items() if k not in (*_MERGED, *_DROPPED)}):
+            made.setdefault("allOf", []).append(rest)
+    return made | {"properties": properties, "required": list(dict.fromkeys(required))}
+
+
+def defaults(schema: Json) -> dict[str, Json]:
+    """The default of each property, unless it is null."""
+    found = {
+        name: next((part["default"] for part in _parts(schema, it, nullable=True) if "default" in part), None)
+        for name, it in schema["properties"].items()
+    }
+    return {name: it for name, it in found.items() if it is not None}
+
+
+def _parts(root: Json, node: Json, nullable: bool = False) -> Iterator[Json]:
+    """`node` and the schemas that hold wherever it does, nearest first. `nullable` also looks into "this or null"."""
+    queue, seen = [node], set()
+    for part in queue:
+        if isinstance(part, dict) and id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            choices = [it for it in part.get("anyOf", ()) if nullable and it != {"type": "null"}]
+            queue += [pointed(root, part.get("$ref")), *part.get("allOf", ()), *(choices if len(choices) == 1 else ())]
