@@ -37,6 +37,7 @@ class SQLite:
 
     def query(self, sql: str) -> Json:
         with self._open() as db, closing(sqlite3.connect(":memory:")) as empty:
+            empty.text_factory = db.text_factory
             for table in self.settings.tables:
                 names = ", ".join(map(_quoted, _columns(db, table, hidden=True)))
                 empty.execute(f"CREATE TABLE IF NOT EXISTS {_quoted(table)} ({names})")
