@@ -72,7 +72,7 @@ class Replied(Event):
 class Checked(Event):
     """Something worked out once, by the contract's expressions or a graph's function."""
 
-    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats", "offer"]
+    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats"]
     value: Json = None
     error: str | None = None
     detail: str | None = None

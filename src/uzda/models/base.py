@@ -46,7 +46,10 @@ class Prompt:
     settled: tuple[int, ...] = ()
     """Up to two counts of leading messages that the next rewrite will leave alone: places for cache breakpoints."""
     narrow: Callable[[], Awaitable[dict[str, Json]]] | None = None
-    """For a model that can hold its decoding to schemas: the tools worth calling now, each with a tighter one."""
+    """For a model that can hold its decoding to schemas: the tools worth calling now, each with a tighter one.
+
+    A read is marked `readOnly`, and `not` lists the calls that would be repeats.
+    """
 
 
 class Model(Protocol):

@@ -56,6 +56,9 @@ class Local(Model):
     def window(self) -> int:
         return max(context_size() - MAX_OUTPUT, 1)
 
+    def takes(self, media_type: str) -> bool:
+        return False
+
     def price(self, usage: Usage) -> Decimal:
         return Decimal(0)
 
