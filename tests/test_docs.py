@@ -1,6 +1,7 @@
 """Runs the examples in the manual. A block with `title=NAME` is that file; other YAML extends the page's contract."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,8 @@ PAGES = sorted((ROOT / "docs").rglob("*.md"))
     "page", [it for it in PAGES if re.search("```(python|yaml)", it.read_text())], ids=lambda it: it.name
 )
 def test_the_examples_work(page, tmp_path):
+    if page.stem == "sandbox" and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
     blocks = BLOCK.findall(page.read_text())
     for _, title, text in blocks:
         if title:

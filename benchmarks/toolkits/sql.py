@@ -1,65 +1,73 @@
-"""A whole run with one query, on tables of a hundred and a million rows, beside `sqlite3` alone; and loading skills.
+"""Times queries through an Agent beside the bare driver, on 1,000 and 1,000,000 rows.
 
 python benchmarks/toolkits/sql.py
 """
 
-import asyncio
+import os
 import sqlite3
+import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from uzda import Agent
 from uzda.testing import ScriptedModel, call
 
-QUERIES = {"sum by city": "SELECT city, sum(total) FROM orders GROUP BY city", "everything": "SELECT * FROM orders"}
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from toolkits import postgres_server
+
+FILL = """
+    DROP TABLE IF EXISTS orders;
+    CREATE TABLE orders (id integer PRIMARY KEY, city text, cents integer);
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})
+    INSERT INTO orders SELECT i, 'city ' || (i % 50), i % 9973 FROM n;
+"""
+QUERIES = {
+    "one row": "SELECT * FROM orders WHERE id = 777",
+    "group by": "SELECT city, sum(cents) FROM orders GROUP BY city",
+    "select *": "SELECT * FROM orders",
+}
 
 
-async def best(work) -> float:
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        await work()
-        times.append(time.perf_counter() - start)
-    return min(times) * 1000
+def ms(function):
+    start = time.perf_counter()
+    function()
+    return (time.perf_counter() - start) * 1000
 
 
-def runner(folder: Path, toolkit: dict, line):
-    model = ScriptedModel(lambda prompt: line if len(prompt.messages) == 1 else "Ok", repeat=True)
-    agent = Agent(role="Analyst.", goal="Answer.", tools=[toolkit], model=model, store=folder / "store")
+def compare(label, database, connect, store):
+    """Both sides connect for each query. The driver fetches every row; the agent's time is that of a whole run."""
 
-    async def run():
-        await agent.run("Go")
-        assert not model.prompts[-1].messages[-1].text.startswith(("Error", "Refused"))
+    def bare(sql):
+        with closing(connect()) as db:
+            db.execute(sql).fetchall()
 
-    return run
-
-
-async def main(folder: Path) -> None:
-    for rows in (100, 1_000_000):
-        with closing(sqlite3.connect(file := folder / f"{rows}.db")) as db, db:
-            db.execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, city TEXT, total REAL)")
-            db.executemany("INSERT INTO orders VALUES (?, ?, ?)", ((n, f"city {n % 50}", n % 999) for n in range(rows)))
-        for title, sql in QUERIES.items():
-
-            async def bare(file=file, sql=sql):
-                with closing(sqlite3.connect(file)) as db:
-                    db.execute(sql).fetchmany(200)
-
-            toolkit = {"sql": {"database": str(file), "tables": ["orders"]}}
-            ours, plain = await best(runner(folder, toolkit, call("db_query", sql=sql))), await best(bare)
-            print(f"{rows:,} rows, {title}: {ours:.1f} ms, against {plain:.1f} ms")
-    for skills in (5, 500):
-        for n in range(skills):
-            (place := folder / f"skills{skills}" / f"s{n}").mkdir(parents=True)
-            (place / "SKILL.md").write_text(f"---\nname: s{n}\ndescription: Does job {n}.\n---\n" + "Step.\n" * 500)
-        start = time.perf_counter()
-        run = runner(folder, {"skills": str(folder / f"skills{skills}")}, call("load_skill", name="s1"))
-        loaded = (time.perf_counter() - start) * 1000
-        print(f"{skills} skills: {loaded:.0f} ms to load the agent, {await best(run):.1f} ms for a run that loads one")
+    for name, sql in QUERIES.items():
+        model = ScriptedModel(*[call("db_query", sql=sql), "Done."] * 5)
+        tools = [{"sql": {"database": database, "tables": ["orders"]}}]
+        agent = Agent(role="Analyst.", goal="Answer.", tools=tools, model=model, store=store)
+        pairs = [(ms(partial(agent.run_sync, "Go")), ms(partial(bare, sql))) for _ in range(5)]
+        assert model.prompts[-1].messages[-1].text.startswith('{"cut"')
+        ours, theirs = map(median, zip(*pairs, strict=True))
+        print(f"{label:22}{name:10} agent {ours:7.1f} ms   bare {theirs:7.1f} ms   {ours / theirs:6.2f}x")
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(scratch)))
+with tempfile.TemporaryDirectory() as folder:
+    for rows in (1_000, 1_000_000):
+        connect = partial(sqlite3.connect, f"{folder}/shop.db")
+        with closing(connect()) as db:
+            db.executescript(FILL.format(rows))
+        compare(f"SQLite {rows:,}", f"{folder}/shop.db", connect, folder)
+    if not postgres_server.PROGRAMS:
+        sys.exit("PostgreSQL's server programs are not installed.")
+    import psycopg
+
+    with postgres_server.started() as url, psycopg.connect(url("boss"), autocommit=True) as db:
+        db.execute("CREATE ROLE reader LOGIN PASSWORD 'bench'")
+        os.environ["SHOP_URL"] = url("reader:bench")
+        for rows in (1_000, 1_000_000):
+            db.execute(FILL.format(rows) + "GRANT SELECT ON orders TO reader; ANALYZE orders")
+            compare(f"PostgreSQL {rows:,}", "${SHOP_URL}", partial(psycopg.connect, url("reader:bench")), folder)

@@ -57,7 +57,7 @@ def _database(settings: Settings, site: Site) -> "SQLite | Postgres":
             raise site.error("`database` is neither a postgresql:// URL nor a file, relative to the contract.")
         return SQLite(path, settings)
     for found in _PASSWORD.finditer(settings.database):
-        if not any((found[1] or found[2]) in value for value in os.environ.values()):
+        if not any((found[1] or found[2]) in value for value in site.filled.values()):
             raise site.error("The journal keeps the contract, so write the password or the whole URL as ${NAME}.")
     site.need("postgres", "psycopg")
     from uzda.toolkits.sql.postgres import Postgres

@@ -37,7 +37,6 @@ class SQLite:
 
     def query(self, sql: str) -> Json:
         with self._open() as db, closing(sqlite3.connect(":memory:")) as empty:
-            empty.text_factory = db.text_factory
             for table in self.settings.tables:
                 names = ", ".join(map(_quoted, _columns(db, table, hidden=True)))
                 empty.execute(f"CREATE TABLE IF NOT EXISTS {_quoted(table)} ({names})")
@@ -78,11 +77,9 @@ def _columns(db: sqlite3.Connection, table: str, hidden: bool = False) -> dict[s
 def _rehearse(empty: sqlite3.Connection, sql: str) -> None:
     """Compiles the query and runs none of it."""
     empty.execute("PRAGMA writable_schema = ON")  # or no view could have a name that starts with sqlite_
-    empty.execute("PRAGMA writable_schema = ON")  # some modules have names that begin with sqlite_
     for (module,) in empty.execute("PRAGMA module_list").fetchall():
         if module not in _TABLE_FUNCTIONS:  # such as dbstat, which every database has: a broken view hides it
             empty.execute(f"CREATE VIEW IF NOT EXISTS {_quoted(module)} AS SELECT * FROM {_quoted(module + ' ')}")
-    empty.execute("PRAGMA writable_schema = OFF")
     empty.execute("PRAGMA writable_schema = OFF")
     _restrict(empty)
     empty.text_factory = bytes  # the program quotes blobs as if they were text
