@@ -12,9 +12,8 @@ from support import delta, events, fin, sse, tc
 from uzda.models.anthropic import Anthropic
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.models.ollama import Ollama
-from uzda.models.openai import OpenAI
 from uzda.models.schemas import FLAT, OPENAPI, PLAIN, translate
-from uzda.types import ContractError, ToolCall, UsageError
+from uzda.types import ContractError, UsageError
 
 THINKING = {"name": "anthropic:test", "options": {"thinking": {"type": "enabled", "budget_tokens": 9000}}}
 
@@ -99,13 +98,6 @@ async def test_openrouter_gets_its_reasoning_details_back_as_whole_blocks(serve,
     assert (await hire(server).run("Hi")).output == "Ok"
     sent = server.requests[2]["messages"][2]["reasoning_details"]
     assert sent == [text | {"text": "ab", "signature": "S"}, sealed, sealed]
-
-
-async def test_reasoning_in_a_journal_of_format_1_is_still_sent_back(serve):
-    (server := serve("openai")).script = ["Ok"]
-    old = Message("assistant", "", (ToolCall("a", "stock"),), echo={"reasoning_content": "x"})
-    await OpenAI("test").reply(Prompt("", [Message("user", "Hi"), old, Message("tool", "1", call_id="a")]), id)
-    assert server.requests[0]["messages"][2]["reasoning_content"] == "x"
 
 
 async def test_yandex_names_a_model_by_its_folder(serve, hire, monkeypatch):

@@ -195,11 +195,6 @@ class OpenAI(Hosted):
             "messages": [{"role": "system", "content": content}],
         }
 
-    def echo(self, message: Message) -> Json:
-        if "reasoning_content" in message.echo and self.title.startswith("openai:"):  # as in journals of format 1
-            return [["reasoning", 0, message.echo]] if message.calls else None
-        return super().echo(message)
-
     def user(self, message: Message) -> list[Json]:
         return [{"role": "user", "content": self._content(message.text, message.files)}]
 

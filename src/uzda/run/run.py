@@ -82,7 +82,7 @@ class Run:
     async def listen(self) -> None:
         """Runs beside the work, so that a cancellation does not wait for a slow model."""
         while not self.ledger.cancelled:
-            await asyncio.sleep(0.25)
+            await asyncio.sleep(0.5)
             await self.journal.collect()
         for deadline in self._deadlines:
             if not deadline.expired():
