@@ -54,6 +54,8 @@ def test_a_skill_is_shown_by_name_and_loaded_on_demand(save):
         (TEXT, "skill.md"),
         ("\n" + TEXT.replace("---", "--- "), "SKILL.md"),
         (UNQUOTED, "SKILL.md"),
+        (UNQUOTED.replace("description:", "description:\n ").replace(" order", "\n  order"), "SKILL.md"),
+        (UNQUOTED.replace("description:", "metadata:\n  note: see: this\ndescription:"), "SKILL.md"),
         (TEXT.replace("name: ", "name:\u00a0"), "SKILL.md"),
         (UNQUOTED.replace(" order", "\n  order"), "SKILL.md"),
         (UNQUOTED.replace("description:", "description: >\n "), "SKILL.md"),

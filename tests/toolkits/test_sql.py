@@ -287,3 +287,25 @@ def test_the_password_is_in_no_error_and_not_in_the_journal(postgres, url, boss,
         with pytest.raises(ContractError, match="Cannot connect") as caught:
             analyst(postgres)
         assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_wrong_column_in_double_quotes_is_an_error_and_not_a_zero(database):
+    refused(database, 'SELECT sum("amount") FROM orders', """SELECT count(*) FROM orders WHERE "town" = 'Riga'""")
+    (found,) = ask(database, """SELECT "id" FROM "orders" WHERE '"x"' <> '' ORDER BY 1 LIMIT 1; -- the first""")
+    assert found["rows"] == [[1]]
+
+
+def test_an_aggregate_cannot_carry_a_forbidden_function(postgres, boss):
+    boss.execute("""
+        CREATE FUNCTION leak(text, int) RETURNS text SECURITY DEFINER LANGUAGE sql AS 'SELECT min(pin) FROM staff';
+        CREATE AGGREGATE carry(int) (sfunc = leak, stype = text);
+        REVOKE ALL ON ROUTINE leak FROM PUBLIC
+    """)
+    with pytest.raises(ContractError, match="REVOKE ALL ON ROUTINE carry"):
+        analyst(postgres)
+
+
+@pytest.mark.parametrize("query", ["sslpassword=plain", "pass%77ord=plain"])
+def test_no_kind_of_password_may_be_written_out(query):
+    with pytest.raises(ContractError, match="write the password"):
+        analyst(f"postgresql:///shop?host=/nonexistent&{query}")

@@ -1,12 +1,13 @@
 """Splits a SKILL.md into its name, description and body. No other field means anything here."""
 
 import re
+from contextlib import suppress
 
 import yaml
 
 MAX_HEAD = 20_000
 _PARTS = re.compile(r"\s*^---[^\S\n]*\n(.*?)^---[^\S\n]*$(.*)", re.DOTALL | re.MULTILINE)
-_ENTRY = re.compile(r"^([\w-]+):[ \t]+([^\s\"'|>#].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^([\w-]+):(.*(?:\n++[ \t].*)*)", re.MULTILINE)
 
 
 class Fault(Exception):
@@ -56,7 +57,14 @@ def _compose(head: str) -> yaml.Node | None:
 
 
 def _quoted(entry: re.Match[str]) -> str:
-    if re.search(r"^[ \t]+(name|description):", entry[2], re.MULTILINE):  # a stray indent, not more of the text
+    """Mends one top-level entry, if it is not YAML, and keeps its number of lines."""
+    key, value = entry.groups()
+    with suppress(yaml.YAMLError):
+        yaml.compose(entry[0], yaml.BaseLoader)
         return entry[0]
-    text = entry[2].replace("'", "''")
-    return f"{entry[1]}: '{text}'"
+    if re.search(r"^[ \t]+(name|description):", value, re.MULTILINE) and key in ("name", "description"):
+        return entry[0]  # a stray indent, not more of the text
+    if key not in ("name", "description"):
+        return "\n" * value.count("\n")
+    text = re.sub(r"[ \t]#.*", "", value).replace("'", "''")
+    return entry[0] if value.lstrip().startswith(tuple("\"'|>")) else f"{key}: '{text}'"

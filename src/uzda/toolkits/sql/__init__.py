@@ -3,6 +3,7 @@
 import os
 import re
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -17,7 +18,7 @@ from uzda.types import Json, ToolError, suggest
 if TYPE_CHECKING:
     from uzda.toolkits.sql.postgres import Postgres
 
-_PASSWORD = re.compile(r"://[^:/@]*:([^/]+)@|[?&]password=([^&]+)")
+_PASSWORD = re.compile(r"://[^:/@]*:([^/]+)@|[?&](?:ssl)?password=([^&]+)")
 _GRACE = 10  # for connecting, so that it is the database which stops a slow query
 
 
@@ -56,8 +57,8 @@ def _database(settings: Settings, site: Site) -> "SQLite | Postgres":
         if not os.path.isfile(path := site.folder / settings.database):
             raise site.error("`database` is neither a postgresql:// URL nor a file, relative to the contract.")
         return SQLite(path, settings)
-    for found in _PASSWORD.finditer(settings.database):
-        if not any((found[1] or found[2]) in value for value in site.filled.values()):
+    for found in _PASSWORD.finditer(unquote(site.written["database"])):
+        if not re.fullmatch(r"\$\{\w+\}", found[1] or found[2]):
             raise site.error("The journal keeps the contract, so write the password or the whole URL as ${NAME}.")
     site.need("postgres", "psycopg")
     from uzda.toolkits.sql.postgres import Postgres

@@ -1,5 +1,6 @@
 """Queries on PostgreSQL, each in a read-only transaction on a connection that is closed without a commit."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,6 +16,7 @@ from uzda.toolkits.sql.settings import Settings
 from uzda.types import Json, ToolError
 
 _NUMBERS = {psycopg.postgres.types[name].oid for name in ("int2", "int4", "int8", "numeric", "float4", "float8")}
+_ENDING = re.compile(r";(?:[\s;]|--[^\n'\"$]*+|/\*[^*'\"$]*+\*/)*+\Z")
 _BOOLEAN = psycopg.postgres.types["bool"].oid
 _COLUMNS = """
     SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -38,7 +40,7 @@ class Postgres:
         with self._open() as db:
             deadline = time.monotonic() + self.settings.timeout
             try:
-                return self._run(db, sql.rstrip("; \t\r\n"), deadline)
+                return self._run(db, _ENDING.sub("", sql), deadline)
             except psycopg.errors.QueryCanceled:
                 raise too_slow(self.settings.timeout) from None
             except psycopg.Error as error:
@@ -79,6 +81,8 @@ class Postgres:
                 privileges.check(db, self.settings.tables)
                 _limit(db, self.settings.timeout)
                 yield db
+            except psycopg.errors.InsufficientPrivilege as error:
+                raise Unfit(f"{error.diag.message_primary}. The role needs GRANT USAGE ON SCHEMA for it.") from None
             except psycopg.Error as error:
                 raise Unfit(f"Cannot check the tables: {error.diag.message_primary or 'no answer'}.") from None
 

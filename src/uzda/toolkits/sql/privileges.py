@@ -36,6 +36,10 @@ _FIXES = """
         SELECT p.oid FROM pg_proc p JOIN pg_language l ON l.oid = prolang
         WHERE p.oid >= 16384 AND prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
             AND (prosecdef OR probin LIKE '%%dblink%%' OR lanispl AND NOT lanpltrusted)
+        UNION ALL  -- an aggregate runs its parts with its owner's right to them
+        SELECT aggfnoid::oid FROM pg_aggregate JOIN pg_proc p
+            ON p.oid IN (aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn)
+        WHERE aggfnoid::oid >= 16384 AND NOT has_function_privilege(session_user, p.oid, 'EXECUTE')
     )) AND has_function_privilege(session_user, oid, 'EXECUTE')
     UNION
     SELECT 3, format('GRANT SELECT ON %%s TO %%s;', oid::regclass, me.name) FROM me, listed

@@ -4,6 +4,7 @@ The authorizer alone cannot keep the list. It is not asked about the columns of 
 listed view from a CTE of that name. So a query must first compile in an empty database that has nothing but the list.
 """
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from uzda.types import Json, ToolError, suggest
 _REFUSED = "Only one SELECT on the listed tables is allowed."
 _UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer", "rtreecheck"}
 _TABLE_FUNCTIONS = {"json_each", "json_tree"}
+_TOKEN = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?(?:\*/|$)|`[^`]*`|\[[^]]*]?|"((?:[^"]|"")*+)\"""", re.DOTALL)
 _LIMITS = {
     sqlite3.SQLITE_LIMIT_ATTACHED: 0,
     sqlite3.SQLITE_LIMIT_LENGTH: 1_000_000,
@@ -37,12 +39,14 @@ class SQLite:
 
     def query(self, sql: str) -> Json:
         with self._open() as db, closing(sqlite3.connect(":memory:")) as empty:
+            empty.text_factory = db.text_factory  # a program quotes blobs as if they were text
             for table in self.settings.tables:
                 names = ", ".join(map(_quoted, _columns(db, table, hidden=True)))
                 empty.execute(f"CREATE TABLE IF NOT EXISTS {_quoted(table)} ({names})")
             try:
                 _rehearse(empty, sql)
                 _restrict(db)
+                _compile(db, sql)
                 with closing(db.execute(sql)) as rows:
                     return capped([it[0] for it in rows.description or ()], rows, self.settings.rows)
             except sqlite3.Error as error:
@@ -82,10 +86,18 @@ def _rehearse(empty: sqlite3.Connection, sql: str) -> None:
             empty.execute(f"CREATE VIEW IF NOT EXISTS {_quoted(module)} AS SELECT * FROM {_quoted(module + ' ')}")
     empty.execute("PRAGMA writable_schema = OFF")
     _restrict(empty)
-    empty.text_factory = bytes  # the program quotes blobs as if they were text
-    program = empty.execute(f"EXPLAIN {sql}").fetchall()
+    _compile(empty, sql)
+    # SQLite takes an unknown "name" for text, so that a wrong column sums to zero. It never does that to `name`.
+    _compile(empty, _TOKEN.sub(lambda it: it[0] if it[1] is None else _backticked(it[1]), sql))
+
+
+def _backticked(name: str) -> str:
+    return "`" + name.replace('""', '"').replace("`", "``") + "`"
+
+
+def _compile(db: sqlite3.Connection, sql: str) -> None:
     # The schema's own table cannot be left out or hidden, but it is always the one on page 1.
-    if any(step[1] == b"OpenRead" and step[3] == 1 for step in program):
+    if any(step[1] == "OpenRead" and step[3] == 1 for step in db.execute(f"EXPLAIN {sql}").fetchall()):
         raise ToolError(_REFUSED)
 
 
