@@ -106,7 +106,19 @@ def sse(*chunks, end=b"data: [DONE]\n\n"):
     return b"".join(b"data: %s\n\n" % json.dumps(chunk, ensure_ascii=False).encode() for chunk in chunks) + end
 
 
-class ModelServer(ThreadingHTTPServer):
+class MockServer(ThreadingHTTPServer):
+    closing: threading.Event
+
+    def handle_error(self, request, client_address):
+        """Clients hang up or are killed on purpose."""
+
+    def server_close(self):
+        self.closing.set()
+        self.shutdown()
+        super().server_close()
+
+
+class ModelServer(MockServer):
     """Plays `script`: text, a call, raw bytes, a list of byte pieces, (status, body, headers), or a function."""
 
     def __init__(self):
@@ -119,14 +131,6 @@ class ModelServer(ThreadingHTTPServer):
     def hang(self, request):
         self.closing.wait(30)
         return "Too late."
-
-    def handle_error(self, request, client_address):
-        """Clients are killed on purpose."""
-
-    def server_close(self):
-        self.closing.set()
-        self.shutdown()
-        super().server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from urllib.parse import unquote
 
 import msgspec
 
@@ -72,6 +73,18 @@ def identity(value: Json) -> str:
         short = "".join(map(str, digits)).rstrip("0")
         return f"{'-' * sign}{short}e{int(exponent) + len(digits) - len(short)}" if short else "0"
     return encode(value).decode()
+
+
+def pointed(root: Json, ref: Json) -> Json:
+    """What a reference such as `#/a/0` names in `root`, or None."""
+    if not isinstance(ref, str) or not ref.startswith("#/"):
+        return None
+    try:
+        for step in unquote(ref).split("/")[1:]:
+            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return root
 
 
 def explain(error: ValueError) -> str:

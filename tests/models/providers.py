@@ -6,13 +6,13 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import pairwise
 from pkgutil import resolve_name
 from typing import get_type_hints
 
 from pydantic import TypeAdapter
-from support import delta, fin, sse, tc
+from support import MockServer, delta, fin, sse, tc
 
 KEY = "sk-test-key"
 PLACES = {  # the variables for the URL and the key, the path below that URL, and the header of the key
@@ -182,7 +182,7 @@ def found(value, key):
             yield from found(item, key)
 
 
-class Provider(ThreadingHTTPServer):
+class Provider(MockServer):
     """Plays `script`: text, a `Turn`, bytes, byte pieces, (status, body, headers), or a function that gives one."""
 
     request_queue_size = 64
@@ -260,14 +260,6 @@ class Provider(ThreadingHTTPServer):
                     elif block["type"] in ("tool_use", "tool_result"):
                         yield ("call", block["id"]) if "id" in block else ("result", block["tool_use_id"])
                 yield from (("call", id) for id in calls)
-
-    def handle_error(self, request, client_address):
-        """Clients hang up on purpose."""
-
-    def server_close(self):
-        self.closing.set()
-        self.shutdown()
-        super().server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from uzda.contract.conditions import CLOCK, FUNCTIONS, Expr
 from uzda.contract.model import ModelChoice
 from uzda.contract.names import Known, Signature, Vocabulary
+from uzda.contract.part import is_pattern
 from uzda.contract.schema import Node, Policy
 from uzda.contract.shapes import Shape
 from uzda.contract.source import Source
@@ -104,14 +105,14 @@ class _Checker:
         tools = self.terms.tools
         if not number:  # a policy is shared, so it may speak of tools that this agent lacks
             for name in layer.authority or ():
-                if not set(name) & set("*?["):
+                if not is_pattern(name):
                     yield from _unknown(("authority", name), "tool", name, tools)
             for name in layer.limits.calls:
                 yield from _unknown(("limits", "calls", name), "tool", name, tools)
             for name, expr in layer.let.items():
                 yield from self._expr(("let", name), expr, 0, args=None, output=None)
         for name in (*layer.limits.calls, *(budget.tool for budget in layer.budgets)) if number else ():
-            if set(name) & set("*?["):
+            if is_pattern(name):
                 yield at, f"A budget or a limit on calls takes the name of one tool, not a pattern such as '{name}'."
         for name in layer.let:
             if name in (*NAMES, *TESTS, *FUNCTIONS, "args", "output", "state") or not name.isidentifier():

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from uzda.contract.part import is_pattern
 from uzda.contract.schema import TOOLKITS, Contract, ToolSource
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
@@ -35,7 +36,7 @@ def load_tools(
         if entry.python:
             members = vars(module(source.file(entry.python, (*place, "python"))))
             _add(source, place, found, {id(it): it for it in members.values() if isinstance(it, Tool)}.values())
-            plain = [name for name in entry.declare if name not in found and not set(name) & set("*?[")]
+            plain = [name for name in entry.declare if name not in found and not is_pattern(name)]
             _add(source, place, found, [Tool(function(source, members, it, (*place, "declare", it))) for it in plain])
             if not found and not contract.graph:
                 raise source.error(place, f"{entry.python} has no tools. Put @tool on its functions.")
@@ -83,7 +84,7 @@ def _add(source: Source, place: Place, tools: Tools, more: Iterable[Tool[Any, An
 
 def _declared(source: Source, place: Place, entry: ToolSource, tools: Tools) -> Iterable[Tool[Any, Any]]:
     """A server's tool may go by its own name, without the prefix. A name beats a pattern."""
-    for key in sorted(entry.declare, key=lambda key: not set(key) & set("*?[")):
+    for key in sorted(entry.declare, key=lambda key: not is_pattern(key)):
         at, facts = (*place, "declare", key), entry.declare[key].model_dump(exclude_unset=True)
         names = [name for name, it in tools.items() if fnmatchcase(name, key) or fnmatchcase(it.own_name, key)]
         if not names:

@@ -49,6 +49,10 @@ def _vouch(value: Json) -> Json:
     return value
 
 
+def is_pattern(name: str) -> bool:
+    return bool(set(name) & set("*?["))
+
+
 def short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
     """Lets one string stand for the longer form that `widen` makes of it."""
     return BeforeValidator(lambda it: widen(it) if isinstance(it, str) else it, json_schema_input_type=accepted)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from uzda.contract.model import Price
+from uzda.models.cache import cache_folder
 from uzda.types import Reply, Usage
 
 Rate: TypeAlias = list[tuple[int, Decimal]]
@@ -94,12 +95,10 @@ class Prices:
 
     def _file(self) -> Path:
         """Named after the query and the installed code, so that an upgrade brings its prices."""
-        from platformdirs import user_cache_path
-
         package: Any = find_spec("genai_prices")
         versions = [(it, os.stat(it).st_mtime) for it in (package.origin, __file__)]
         name = hashlib.sha256(repr((self._query, versions)).encode()).hexdigest()[:32]
-        return Path(os.environ.get("UZDA_CACHE") or user_cache_path("uzda")).expanduser() / "prices" / f"{name}.json"
+        return cache_folder() / "prices" / f"{name}.json"
 
 
 def search(name: str, seller: str, url: str) -> list[Tariff]:

@@ -1,9 +1,8 @@
 """A tool's JSON Schema, in as much of the language as a provider reads. Calls are checked against the original."""
 
-from urllib.parse import unquote
-
 from msgspec import Struct
 
+from uzda.data import pointed
 from uzda.types import Json
 
 MAX_INLINED = 500  # definitions that each use the next one twice would grow without bound
@@ -42,7 +41,7 @@ def translate(root: Json, dialect: Dialect) -> Json:
             elif key in _NESTED or key in _LOGIC:
                 made[key] = walk(value, above)
         if ref := made.pop("$ref", None):
-            if ref not in above and inlined < MAX_INLINED and (target := _follow(root, ref)) is not None:
+            if ref not in above and inlined < MAX_INLINED and isinstance(target := pointed(root, ref), dict):
                 inlined += 1
                 made = walk(target, (*above, ref)) | made
             else:
@@ -52,16 +51,6 @@ def translate(root: Json, dialect: Dialect) -> Json:
 
     schema = {"type": "object", "properties": {}} | walk(root, ("#",))
     return schema | {key: root[key] for key in _DEFINITIONS if key in root and dangling and dialect.recursion}
-
-
-def _follow(node: Json, ref: str) -> Json:
-    start, *steps = unquote(ref).split("/")
-    try:
-        for step in steps:
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return node if start == "#" and isinstance(node, dict) else None
 
 
 def _simplify(node: dict[str, Json], keywords: tuple[str, ...]) -> Json:

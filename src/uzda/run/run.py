@@ -14,6 +14,7 @@ from uzda.data import clean, plain
 from uzda.journal.events import Answered, Asked, Checked, Delta, Lookup, Replied, Resumed
 from uzda.journal.journal import Journal
 from uzda.models.base import Message, Model, Prompt
+from uzda.models.prices import priced
 from uzda.run.context import Context, Lookups, Missing
 from uzda.run.history import user_message
 from uzda.run.terms import Terms
@@ -123,8 +124,8 @@ class Run:
             raise Halt("stopped", "The limit on seconds was reached while the model was replying.") from None
         finally:
             self._deadlines.discard(deadline)
-        if limits.cost is not None and reply.usage.cost is None:
-            reply = replace(reply, usage=replace(reply.usage, cost=model.price(reply.usage)))
+        if limits.cost is not None:
+            reply = priced(reply, model.price)
         if len({call.id for call in reply.calls} - {""}) < len(reply.calls):  # results are matched to calls by id
             calls = (replace(call, id=f"call_{self.ledger.spent.steps}_{i}") for i, call in enumerate(reply.calls))
             reply = replace(reply, calls=tuple(calls))

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+from uzda.data import as_text
 from uzda.types import ContractError, Json
 
+MAX_RESULT = 1_000_000
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
@@ -42,6 +44,11 @@ class Site:
 def just_under(timeout: float) -> float:
     """A deadline ahead of the runtime's own time-out, which could not say what went wrong."""
     return timeout - min(timeout / 10, 0.25)
+
+
+def cut(value: Json, limit: int = MAX_RESULT) -> Json:
+    text = as_text(value)
+    return value if len(text) <= limit else f"{text[:limit]}\n[cut: {len(text) - limit} more characters]"
 
 
 def mended(json: bytes) -> bytes:

@@ -1,24 +1,12 @@
 """Reads a JSON Schema that someone else wrote, through its `$ref` and `allOf`."""
 
 from collections.abc import Iterator
-from urllib.parse import unquote
 
+from uzda.data import pointed
 from uzda.types import Json
 
 _MERGED = ("$ref", "allOf", "properties", "required")
 _DROPPED = ("type", "title", "description", "additionalProperties", "unevaluatedProperties", "$defs", "definitions")
-
-
-def pointed(root: Json, ref: Json) -> Json:
-    """What a reference such as `#/a/0` names in `root`, or None."""
-    if not isinstance(ref, str) or not ref.startswith("#/"):
-        return None
-    try:
-        for step in unquote(ref).split("/")[1:]:
-            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return root
 
 
 def lifted(schema: Json) -> Json:

@@ -9,9 +9,8 @@ from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from uzda.models.base import Emit, Model, Prompt
+from uzda.models.cache import cache_folder
 from uzda.models.local.engine import MAX_OUTPUT, Engine, context_size
 from uzda.models.local.turn import Turn
 from uzda.types import ModelError, Reply, Usage, UsageError
@@ -36,7 +35,7 @@ class Local(Model):
         if name and os.path.isfile(file):
             self._repo, self._path = "", Path(file).resolve()
         elif HUB_NAME.fullmatch(self.name) and not (file.endswith(".gguf") and os.path.isdir(os.path.dirname(file))):
-            cache = Path(os.environ.get("UZDA_CACHE") or user_cache_path("uzda")).expanduser().resolve()
+            cache = cache_folder().resolve()
             self._repo = self.name
             self._path = cache / "models" / f"{self.name.replace('/', '--').removesuffix('.gguf')}.gguf"
         else:

@@ -3,11 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
-from uzda.data import as_text
 from uzda.types import Json, ToolError
 
 MAX_MESSAGE = 16 * 2**20
-MAX_RESULT = 1_000_000
 MAX_ERROR = 1000
 TOO_LARGE = f"It sent a message of over {MAX_MESSAGE >> 20} MB."
 
@@ -44,8 +42,3 @@ def value_of(result: Any) -> Json:
     if data is None or any(block.type != "text" for block in result.content):
         return text
     return text if isinstance(data, dict) and list(data.values()) == [text] else data
-
-
-def cut(value: Json, limit: int = MAX_RESULT) -> Json:
-    text = as_text(value)
-    return value if len(text) <= limit else f"{text[:limit]}\n[cut: {len(text) - limit} more characters]"

@@ -9,9 +9,10 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
+from uzda.toolkits import cut
 from uzda.toolkits.masking import Mask
 from uzda.toolkits.mcp import background, pins, remote
-from uzda.toolkits.mcp.content import MAX_ERROR, cut
+from uzda.toolkits.mcp.content import MAX_ERROR
 from uzda.toolkits.mcp.settings import Settings
 from uzda.toolkits.mcp.stdio import Child
 from uzda.types import Json

@@ -7,8 +7,7 @@ from pathlib import Path
 import yaml
 
 from uzda.contract.yaml_file import scalar
-from uzda.data import decode
-from uzda.tools.schemas import pointed
+from uzda.data import decode, pointed
 from uzda.types import Json
 
 MAX_BYTES = 30_000_000

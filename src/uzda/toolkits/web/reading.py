@@ -11,14 +11,13 @@ import webencodings
 from html_to_markdown import ConversionOptions, ConversionResult, PreprocessingOptions, convert
 
 from uzda.data import BAD_JSON, decode
-from uzda.toolkits import mended
+from uzda.toolkits import cut, mended
 from uzda.toolkits.web.fetch import Page
 from uzda.types import Json, ToolError
 
 MAX_ENTRIES = 50
 MAX_RESULTS = 10
 MAX_SUMMARY = 500
-MAX_TEXT = 1_000_000
 MAX_GROWTH = 10_000_000  # in cells of tables, or in characters that are added to links
 _TABLE = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)(?![\w-])", re.IGNORECASE)
 _SPAN = re.compile(r"""colspan\s*=[\s"'+0]*(\d{1,9})""", re.IGNORECASE)
@@ -30,12 +29,12 @@ _FRONT_MATTER = re.compile(r"\A---\n\w.*?\n---\n", re.DOTALL)
 def article(page: Page) -> Json:
     text = _text(page)
     if "html" not in page.kind and (page.kind or not text.lstrip().startswith("<")):
-        return {"url": page.url, "title": "", "text": _cut(text)}
+        return {"url": page.url, "title": "", "text": cut(text)}
     made = _markdown(text, page.url)
     if not (text := _FRONT_MATTER.sub("", made.content or "").strip()):
         raise ToolError("No text was found on the page. It may need JavaScript.")
     title = (made.metadata and made.metadata.document.title) or ""
-    return {"url": page.url, "title": title[:MAX_SUMMARY], "text": _cut(text)}
+    return {"url": page.url, "title": title[:MAX_SUMMARY], "text": cut(text)}
 
 
 def feed(page: Page) -> Json:
@@ -78,10 +77,6 @@ def _character(reference: re.Match[str]) -> str:
     """feedparser fails on a reference to a surrogate, or to a number beyond Unicode."""
     code = int(reference[1], 16) if reference[1] else int(reference[2])
     return "\ufffd" if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else reference[0]
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}\n[cut: {len(text) - MAX_TEXT} more characters]"
 
 
 def _markdown(html: str, base: str) -> ConversionResult:
