@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import Counter
 from io import BytesIO
 
 import charset_normalizer
@@ -11,6 +10,7 @@ import webencodings
 from html_to_markdown import ConversionOptions, ConversionResult, PreprocessingOptions, convert
 
 from uzda.data import BAD_JSON, decode
+from uzda.knowledge.formats.html import MAX_GROWTH, tamed
 from uzda.toolkits import cut, mended
 from uzda.toolkits.web.fetch import Page
 from uzda.types import Json, ToolError
@@ -18,9 +18,6 @@ from uzda.types import Json, ToolError
 MAX_ENTRIES = 50
 MAX_RESULTS = 10
 MAX_SUMMARY = 500
-MAX_GROWTH = 10_000_000  # in cells of tables, or in characters that are added to links
-_TABLE = re.compile(r"<(/?)(table|thead|tbody|tfoot|tr|td|th)(?![\w-])", re.IGNORECASE)
-_SPAN = re.compile(r"""colspan\s*=[\s"'+0]*(\d{1,9})""", re.IGNORECASE)
 _CHARACTER = re.compile(r"&(?:amp;)?#(?:x0*([0-9a-f]{4,20})|0*([0-9]{5,20}));", re.IGNORECASE)
 _DECLARED = re.compile(rb"""<(?:meta\s[^>]*?charset|\?xml\s[^>]*?encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n\w.*?\n---\n", re.DOTALL)
@@ -83,17 +80,7 @@ def _markdown(html: str, base: str) -> ConversionResult:
     keep_forms = PreprocessingOptions(remove_forms=False)  # some sites wrap the whole page in one
     whole = base if html.lower().count("href") * len(base) <= MAX_GROWTH else None
     options = ConversionOptions(base_url=whole, skip_images=True, compact_tables=True, preprocessing=keep_forms)
-    return convert(_tamed(html), options)
-
-
-def _tamed(html: str) -> str:
-    """The converter pads each row to the widest, which spans or cells can make huge. Such tables become plain lines."""
-    tags = Counter(name.lower() for closing, name in _TABLE.findall(html) if not closing)
-    widest = tags["td"] + tags["th"] + sum(map(int, _SPAN.findall(html)))  # at most, however the tags nest
-    if tags["tr"] * widest <= MAX_GROWTH:
-        return html
-    plain = {"<tr": "<br", "<td": " | <wbr", "<th": " | <wbr", "<table": "<div", "</table": "</div"}
-    return _TABLE.sub(lambda it: plain.get(it[0].lower(), "<wbr"), html)
+    return convert(tamed(html), options)
 
 
 def _text(page: Page) -> str:
