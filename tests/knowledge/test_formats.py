@@ -234,10 +234,10 @@ def test_csv_is_read_as_people_save_it(text, place, encoding):
 
 
 def test_a_title_above_the_header_is_kept_but_not_repeated():
-    first, *rest = chunks("Prices, 2025;\n\nItem;Price\n" + "Bolt;1,5\n" * 300, ".csv")
-    assert first.text.startswith("Prices, 2025\nItem | Price\n")
-    assert all(it.text.startswith("Item | Price\nBolt") for it in rest)
-    assert rest[-1].place.endswith("-303")
+    first, *rest = chunks("Prices, 2025;;\nDate;May\n\nItem;Price;Unit\n" + "Bolt;1,5;kg\n" * 300, ".csv")
+    assert first.text.startswith("Prices, 2025\nDate | May\nItem | Price | Unit\n")
+    assert all(it.text.startswith("Item | Price | Unit\nBolt") for it in rest)
+    assert rest[-1].place.endswith("-304")
 
 
 def test_a_wide_table_names_each_value():

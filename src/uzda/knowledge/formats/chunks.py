@@ -15,7 +15,7 @@ MAX_HEADER = 150
 _SCALE = 50  # weights to a token
 _LEAST = (MIN_TOKENS + 5) * _SCALE  # a little over, since blanks at the edges are dropped
 # What a character adds, by the first byte of its UTF-8; fitted to the XLM-R tokenizer. The first match counts.
-_COSTS = {rb"[a-z]": 9, rb"[A-Z]": 26, rb"\d": 22, rb"\s": 20, rb"[\xd0\xd1]": 11, rb"[\xc2-\xdf]": 22, rb".": 50}
+_COSTS = {rb"[a-z]": 10, rb"[\xd0\xd1]": 10, rb"[A-Z\s]": 18, rb"[\d\xc2-\xdf]": 23, rb"\|": 90, rb".": 52}
 _WEIGHTS = bytes(next(cost for kind, cost in _COSTS.items() if re.match(kind, bytes([it]))) for it in range(256))
 _LATER_BYTES = bytes(range(0x80, 0xC0))
 # Each finds the last of its boundaries: a sentence that ends a line, any sentence, a line, a word.
@@ -45,7 +45,7 @@ def chunked(blocks: Iterable[Block], unit: str, sheet: str = "") -> list[Chunk]:
     while start < len(flow.text):
         index = flow.at(start)
         heading, header = _heading(trails[index] or (sheet,)), flow.blocks[index].header
-        header = header if tokens(header) <= MAX_HEADER else ""
+        header = header if tokens(header[: MAX_HEADER * _SCALE]) <= MAX_HEADER else ""
         end = flow.cut(start, (MAX_TOKENS - tokens(heading) - tokens(header) - 1) * _SCALE, tokens(header) * _SCALE)
         piece = flow.text[start:end]
         if text := piece.lstrip("\n").rstrip():

@@ -35,7 +35,8 @@ def table(numbered: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Block]:
     if not (top := list(islice(rows, _SAMPLE))):
         return
     usual = sorted(len(cells) for _, cells in top)[len(top) // 2]
-    wide = (i for i, (_, it) in enumerate(top[:-1]) if len(it) >= usual - 1 and sum(map(bool, it)) > usual / 2)
+    least = usual - 1 if usual > 3 else usual  # a last column may have no name, but `Date; 2025` is no header
+    wide = (i for i, (_, it) in enumerate(top[:-1]) if len(it) >= least and sum(map(bool, it)) > usual / 2)
     at = next(wide, 0)
     for number, cells in top[:at]:
         yield Block(_line(filter(None, cells)), number)
