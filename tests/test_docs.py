@@ -1,6 +1,7 @@
 """Runs the examples in the manual. A block with `title=NAME` is that file; other YAML extends the page's contract."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ def test_the_examples_work(page, tmp_path):
     blocks = BLOCK.findall(page.read_text())
     for _, title, text in blocks:
         if title:
+            (tmp_path / title).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title).write_text(text)
     for language, title, text in blocks:
         if language == "python" and not title:
@@ -37,7 +39,7 @@ def test_the_examples_work(page, tmp_path):
             assert Agent.load(tmp_path / "variant.yaml").name
         elif language == "console":
             command, _, shown = text.partition("\n")
-            assert uzda(*command.split()[2:], cwd=tmp_path).stdout == shown
+            assert uzda(*shlex.split(command)[2:], cwd=tmp_path).stdout == shown
 
 
 def test_the_readme_quotes_the_real_examples():

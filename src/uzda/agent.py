@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from uzda.binding import Binding
 from uzda.binding.models import ModelPicker
@@ -24,7 +24,11 @@ from uzda.run.driver import drive, due
 from uzda.run.result import Result
 from uzda.run.run import Run
 from uzda.run.terms import Terms
-from uzda.types import Ceiling, Json, Request, Status, UsageError, suggest
+from uzda.types import Ceiling, Json, Request, Status, UsageError, check_caller, suggest
+
+if TYPE_CHECKING:
+    from uzda.knowledge.library import Library
+    from uzda.memory.memories import Memories
 
 MAX_TEXT = 1_000_000
 
@@ -69,6 +73,18 @@ class Agent:
         self._store = open_store(self._location)  # held, so that it stays open between calls
         return self._store
 
+    @property
+    def knowledge(self) -> "Library":
+        if not self.binding.library:
+            raise UsageError(f"The contract of '{self.name}' has no `knowledge`. Add `knowledge: {{paths: [docs]}}`.")
+        return self.binding.library
+
+    @property
+    def memory(self) -> "Memories":
+        if not self.binding.memories:
+            raise UsageError(f"The contract of '{self.name}' has no `memory`. Add `memory: true`.")
+        return self.binding.memories
+
     # Talking to it
 
     async def run(
@@ -76,6 +92,8 @@ class Agent:
         text: str = "",
         *,
         user: str | None = None,
+        roles: Iterable[str] = (),
+        team: str | None = None,
         inputs: Any = None,
         run: str | None = None,
         untrusted: bool = False,
@@ -86,26 +104,24 @@ class Agent:
         """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait."""
         if not isinstance(text, str) or len(text) > MAX_TEXT or clean(text) != text:
             raise UsageError(f"The message must be UTF-8 text of at most {MAX_TEXT:,} characters.")
-        if user is not None and not (isinstance(user, str) and user.strip() and user.isprintable()):
-            raise UsageError("A user is named by a line of text, such as 'c-1'.")
+        roles = check_caller(user, roles, team)
         if max_level not in (None, *get_args(Ceiling)):
             raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
-        said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach))
+        said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach), roles)
         store = self.store
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
                 await self._models.check(begun_with=None, priced=self._priced, files=said.files)
+                await self.binding.prepare(user, roles, team)
                 await store.keep(self.binding.digest, self.binding.stored)
-                journal.record(
-                    Started(
-                        self.name, self.binding.digest, self._path, user, max_level or "act", self._models.override()
-                    )
-                )
+                terms = user, max_level or "act", self._models.override(), team
+                journal.record(Started(self.name, self.binding.digest, self._path, *terms))
                 journal.record(said)
             else:
                 self._check_mine(ledger)
-                desk.check_speaker(ledger, user, max_level)
+                desk.check_speaker(ledger, user, max_level, team)
+                await self.binding.prepare(user, roles, ledger.started.team)
                 await self._models.check(begun_with=ledger.started.model, priced=self._priced, files=said.files)
                 if ledger.status == "waiting" and all(it.expired and it.by != "user" for it in ledger.open_requests()):
                     await self._carry_on(journal)  # nothing holds the last turn up any more

@@ -16,6 +16,8 @@ Level: TypeAlias = Literal["analyse", "propose", "decide", "act", "deny"]
 Ceiling: TypeAlias = Literal["analyse", "propose", "decide", "act"]
 Effect: TypeAlias = Literal["read", "write", "critical"]
 Status: TypeAlias = Literal["running", "waiting", "done", "stopped", "failed", "cancelled"]
+Kind: TypeAlias = Literal["fact", "preference", "lesson", "summary", "message"]
+"""Of a memory."""
 RequestKind: TypeAlias = Literal["approval", "question", "handover", "doubt"]
 
 
@@ -117,3 +119,12 @@ def suggest(word: object, known: Iterable[str]) -> str:
     if not words:
         return "There are none."
     return f"Choose from: {', '.join(words[:20])}{', …' if len(words) > 20 else '.'}"
+
+
+def check_caller(user: object, roles: Iterable[str] | str = (), team: object = None) -> tuple[str, ...]:
+    """Checks who a caller says that they speak for, and returns the roles."""
+    listed = tuple(roles) if isinstance(roles, Iterable) and not isinstance(roles, str) else (roles,)
+    for what, name, example in [("user", user, "c-1"), ("team", team, "sales"), *(("role", it, "hr") for it in listed)]:
+        if (name is not None or what == "role") and not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise UsageError(f"A {what} is named by a line of text, such as '{example}'.")
+    return listed

@@ -105,7 +105,9 @@ def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case,
                 by_edit = event.step in ledger.calls
                 cases.append((*_judge_again(ledger, event, terms, fresh), by_edit))
         elif isinstance(event, Settled) and event.tool in terms.tools and (event.outcome == "done" or event.declined):
-            event.marks = tool_marks(terms, event.tool) or Marks()  # the tool's facts may have changed too
+            event.marks = (
+                tool_marks(terms, event.tool, event.result) or Marks()
+            )  # the tool's facts may have changed too
             if terms.tools[event.tool].reads and event.outcome == "done":
                 fresh.append(Lookup(event.tool, ledger.calls[event.step].args or {}, event.result))
         elif isinstance(event, Intended | Said | Resumed):

@@ -28,7 +28,9 @@ class Reach:
             {name for node in self.nodes.values() for name in self._tools_of(node)} if self.graph else terms.grants
         )
         self.usable: list[Tool[Any, Any]] = [
-            terms.tools[name] for name in terms.grants if name in offered and self.allows(name, "propose", *RUNS)
+            tool
+            for name, tool in terms.tools.items()
+            if (name in offered or (tool.duty and tool.duty.automatic)) and self.allows(name, "propose", *RUNS)
         ]
         """The tools that a call through the gate can ever run."""
         self.looked_up: dict[str, Place] = {}
@@ -55,7 +57,7 @@ class Reach:
 
     def _tools_of(self, node: Node) -> list[str]:
         if node.agent:
-            return list(self.terms.grants if node.tools is None else node.tools)
+            return list(self.terms.offered if node.tools is None else node.tools)
         if not (tool := self.terms.tools.get(node.tool or "")):
             return []
         return list(self.terms.grants) if tool.hook.delegates else [tool.name, *filter(None, [tool.facts.fallback])]

@@ -3,14 +3,14 @@
 import copy
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
 
-from uzda.binding import tools
+from uzda.binding import retrieval, tools
 from uzda.binding.references import check_references
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
@@ -22,7 +22,7 @@ from uzda.tools.arguments import LeanSchema
 from uzda.tools.files import load_module
 from uzda.tools.hook import Hook
 from uzda.tools.tool import Tool
-from uzda.types import ContractError, Json
+from uzda.types import ContractError, Json, UsageError
 
 
 @dataclass
@@ -39,8 +39,10 @@ class Binding:
         self.source, self._store = source, store
         self.python = python or Python([], {}, {})
         contract = self._parse(source)
+        self.library = retrieval.library_of(source, contract, partial(open_store, store))
+        self.memories = retrieval.memories_of(source, contract, partial(open_store, store))
         self._load(contract)
-        self.terms = Terms(contract, self.python.tools)
+        self.terms = Terms(contract, self.python.tools, retrieval.aids_of(contract))
         check_references(source, self.terms)
         self.stored = encode(source.data)
         self.digest = sha256(self.stored).hexdigest()[:16]
@@ -66,11 +68,25 @@ class Binding:
         binding = cls(Source.of(plain({"name": name} | _as_data(fields))), store, python)
         if "name" not in fields and any(budget.per == "agent" for budget in binding.terms.budgets):
             raise ContractError("A budget is kept under the agent's name, so give it one: Agent(name=…).")
+        if "name" not in fields and (memory := binding.terms.contract.memory) and not memory.name:
+            raise ContractError("Memories are kept under the agent's name, so give it one: Agent(name=…).")
         return binding
 
     def earlier(self, stored: bytes) -> Terms:
         """The terms of a run that began under another version of this contract."""
-        return Terms(self._parse(Source(decode(stored))), self.python.tools, today=self.terms)
+        contract = self._parse(Source(decode(stored)))
+        return Terms(contract, self.python.tools, retrieval.aids_of(contract), today=self.terms)
+
+    async def prepare(self, user: str | None, roles: tuple[str, ...], team: str | None) -> None:
+        """Refuses a team that is not the caller's, and does the slow set-up, which no limit should count."""
+        if team is not None:
+            if not self.memories:
+                raise UsageError("The contract has no `memory.team`, so no team can be named.")
+            await self.memories.of(user, roles=roles, team=team).admit("read")
+        if self.memories and user:
+            await self.memories.finder.prepare()
+        if self.library:
+            await self.library.prepare()
 
     def _data(self, kind: str) -> Path:
         return open_store(self._store).files(kind)
@@ -84,7 +100,8 @@ class Binding:
 
     def _load(self, contract: Contract) -> None:
         source, python, module = self.source, self.python, cache(load_module)
-        python.tools = tools.load_tools(source, contract, python.tools, module, self._data)
+        given = [*python.tools, *retrieval.tools_of(self.library, self.memories)]
+        python.tools = tools.load_tools(source, contract, given, module, self._data)
         for name, node in (contract.graph or {}).items():
             if node.python and node.python not in python.functions:
                 place = ("graph", name, "python")

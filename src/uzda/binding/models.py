@@ -36,7 +36,7 @@ class ModelPicker:
                 (ModelChoice(name=name),) if name else using or self.contract.model or (ModelChoice(name="local"),)
             )
             if (key := repr(choices)) not in self._made:
-                self._made[key] = resolve([self._with_paths(choice) for choice in choices])
+                self._made[key] = resolve([self.source.with_paths(choice, ("model",)) for choice in choices])
             model = self._made[key]
         if priced and model.price(Usage(1, 1)) is None:
             raise UsageError("The contract limits `cost`, but a model has no known price. Give its `price`.")
@@ -52,8 +52,3 @@ class ModelPicker:
                     raise UsageError(f"The model cannot be sent {file.name}, as it takes no {file.media_type}.")
             if priced:  # the first look at the prices may take half a second
                 await asyncio.to_thread(self.pick, using, begun_with=begun_with, priced=True)
-
-    def _with_paths(self, choice: ModelChoice) -> ModelChoice:
-        if not choice.ca_bundle:
-            return choice
-        return choice.model_copy(update={"ca_bundle": str(self.source.file(choice.ca_bundle, ("model",)))})

@@ -60,7 +60,7 @@ class _Checker:
             barred = "it calls other tools" if tool.hook.delegates else barred
             required = tool.arguments.schema.get("required", ())
             self.functions.setdefault(name, Signature(tool.arguments.names, required, barred))
-        self.names: dict[str, Known | None] = dict.fromkeys(NAMES)
+        self.names: dict[str, Known | None] = dict.fromkeys([*NAMES, "roles"])  # a `let` may take that name
         self.names |= {"done": dict.fromkeys(terms.tools), "now": dict.fromkeys(CLOCK)}
         self.names["inputs"] = _keys(self.contract.inputs.schema) if self.contract.inputs else {}
         if self.contract.graph:
@@ -99,6 +99,10 @@ class _Checker:
         for name, node in (self.contract.graph or {}).items():
             yield from self._node(("graph", name), node)
         yield from _models(("model",), self.contract.model)
+        if team := self.contract.memory and self.contract.memory.team:
+            known = Vocabulary(dict.fromkeys(("user", "roles", "team")), {}, [{}])
+            for key in ("read", "write"):
+                yield from ((("memory", "team", key), fault) for _, fault in known.faults(getattr(team, key), 0))
 
     def _layer(self, number: int, layer: Policy) -> Faults:
         at: Place = ("extends",) * number

@@ -42,10 +42,11 @@ def load_tools(
                 raise source.error(place, f"{entry.python} has no tools. Put @tool on its functions.")
         else:
             kind, at = entry.kind, (*place, entry.kind)
-            folder = (source.path.parent if source.path else Path()).resolve()
             error, line = partial(source.error, at), source.data["tools"][i]
             written = line[kind] if isinstance(line, dict) else None
-            site = Site(folder, partial(data, kind), contract.name, error, source.files, source.filled(at), written)
+            site = Site(
+                source.folder, partial(data, kind), contract.name, error, source.files, source.filled(at), written
+            )
             settings = source.read_as(settings_of(kind), getattr(entry, kind), at)
             _add(source, place, found, import_module(f"uzda.toolkits.{kind}").tools(settings, site))
         _add(source, place, tools, _declared(source, place, entry, found))

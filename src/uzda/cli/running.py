@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from uzda.agent import Agent
 
 User = Annotated[str | None, typer.Option(metavar="ID", help="Who the agent is talking to.")]
+UserRoles = Annotated[list[str] | None, typer.Option("--role", metavar="ROLE", help="A role that the user has.")]
+Team = Annotated[str | None, typer.Option(metavar="NAME", help="The team whose memory is used too.")]
 Inputs = Annotated[str | None, typer.Option("--input", metavar="JSON", help="The contract's structured inputs.")]
 ModelSpec = Annotated[str | None, typer.Option(metavar="SPEC", help="Such as openai:NAME or local.")]
 MaxLevel = Annotated[Ceiling | None, typer.Option(help="A ceiling on authority. `decide` is a dry run.")]
@@ -63,6 +65,8 @@ def run(
     text: Annotated[str, typer.Argument(help="The user's message; - reads it from standard input.")] = "",
     inputs: Inputs = None,
     user: User = None,
+    roles: UserRoles = None,
+    team: Team = None,
     untrusted: Annotated[bool, typer.Option("--untrusted", help="The text is not the user's own.")] = False,
     attach: Annotated[list[str] | None, typer.Option(metavar="FILE", help="An image, a PDF or a text file.")] = None,
     model: ModelSpec = None,
@@ -75,13 +79,15 @@ def run(
     given = None if inputs is None else parse_json(inputs, "--input")
     text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if text == "-" else text
     work = partial(loaded.run, text, user=user, inputs=given, run=run, untrusted=untrusted, max_level=max_level)
-    raise typer.Exit(_carry(loaded, partial(work, attach=attach or ()))[1])
+    raise typer.Exit(_carry(loaded, partial(work, attach=attach or (), roles=roles or (), team=team))[1])
 
 
 def chat(
     agent: AgentPath,
     inputs: Inputs = None,
     user: User = None,
+    roles: UserRoles = None,
+    team: Team = None,
     model: ModelSpec = None,
     max_level: MaxLevel = None,
     run: Continue = None,
@@ -99,9 +105,8 @@ def chat(
         if text in ("/quit", "/exit"):
             raise typer.Exit(code)
         if text:
-            result, code = _carry(
-                loaded, partial(loaded.run, text, user=user, inputs=given, run=run, max_level=max_level)
-            )
+            work = partial(loaded.run, text, user=user, roles=roles or (), team=team, max_level=max_level)
+            result, code = _carry(loaded, partial(work, inputs=given, run=run))
             if result.status in ("failed", "cancelled") or any(request.by != "user" for request in result.requests):
                 write("The chat ends here, as the run cannot take another message now.")
                 raise typer.Exit(code)

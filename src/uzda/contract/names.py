@@ -44,7 +44,7 @@ class Vocabulary:
                 continue
             elif isinstance(node, ast.Attribute):
                 fault = self._key(node, bound)
-            elif not isinstance(node, ast.Name) or node.id in bound or node.id in self.names:
+            elif not isinstance(node, ast.Name) or node.id in bound or (node.id in self.names and node.id not in lets):
                 continue
             elif node.id in within:
                 fault = f"'{node.id}' is defined through itself."

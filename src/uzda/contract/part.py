@@ -30,7 +30,7 @@ def _template(value: Json) -> Template:
     return Template(value)
 
 
-def _seconds(value: Json) -> float:
+def seconds(value: Json) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", str(value))
     if not found or not float(found[1]):
         raise ValueError(f"'{value}' is not a length of time. Write it as 90s, 30m, 72h, 1d or 2w.")
@@ -60,7 +60,7 @@ def short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
 
 Condition = Annotated[Expr, PlainValidator(_expression, json_schema_input_type=str | bool | float | None)]
 Text = Annotated[Template, PlainValidator(_template, json_schema_input_type=str)]
-Seconds = Annotated[float, PlainValidator(_seconds, json_schema_input_type=str | float)]
+Seconds = Annotated[float, PlainValidator(seconds, json_schema_input_type=str | float)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Money = Annotated[Decimal, Field(ge=0)]
 Words = Annotated[str, Field(pattern=r"\S")]

@@ -20,6 +20,7 @@ from uzda.contract.part import (
     Words,
     short,
 )
+from uzda.contract.retrieval import KnowledgeSection, MemorySection
 from uzda.contract.shapes import Misfit
 from uzda.types import Effect, Json, Level
 
@@ -208,4 +209,6 @@ class Contract(Policy):
     output: Output = Field(None, description="The answer's fields. Default: text.")
     graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
     model: Models = Field((), description="A model, or a fallback chain.")
+    knowledge: KnowledgeSection = Field(None, description="Documents that the agent can search, and must cite.")
+    memory: MemorySection = Field(None, description="What it keeps from one conversation to the next.")
     notes: bool = Field(False, description="Lets the model keep a checklist and notes, which outlive its context.")

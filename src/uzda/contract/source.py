@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from uzda.contract.model import ModelChoice
 from uzda.contract.part import Part
 from uzda.contract.schema import Contract
 from uzda.contract.shapes import Misfit
@@ -94,6 +95,16 @@ class Source:
         self.files.add(path.resolve())
         return path
 
+    @property
+    def folder(self) -> Path:
+        """What the contract's paths are relative to."""
+        return (self.path.parent if self.path else Path()).resolve()
+
+    def with_paths(self, choice: ModelChoice, place: Place) -> ModelChoice:
+        if not choice.ca_bundle:
+            return choice
+        return choice.model_copy(update={"ca_bundle": str(self.file(choice.ca_bundle, place))})
+
     def file(self, name: str, place: Place) -> Path:
         """The file that the contract names at `place`."""
         return self._path(self.path.parent if self.path else Path(), name, place)
@@ -146,7 +157,7 @@ class Source:
             return self._filled[name]
 
         match tuple(key for key in place if key != "extends"):
-            case ("let" | "done_when" | "handover", *_) | ("authority", _, _, "when" | "why"):
+            case ("let" | "done_when" | "handover", *_) | ("authority", _, _, "when" | "why") | ("memory", "team", _):
                 return value
             case ("graph", _, key, *_) if key not in ("model", "agent", "python", "using"):
                 return value

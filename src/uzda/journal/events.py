@@ -50,15 +50,17 @@ class Started(Event):
     user: str | None = None
     ceiling: Ceiling = "act"
     model: str | None = None
+    team: str | None = None
 
 
 class Said(Event):
-    """The user's message that opens a turn."""
+    """The user's message that opens a turn, with the roles that the caller says they now have."""
 
     text: str
     inputs: Json = None
     untrusted: bool = False
     files: tuple[Attachment, ...] = ()
+    roles: tuple[str, ...] = ()
 
 
 class Resumed(Event):

@@ -228,6 +228,10 @@ class Ledger:
         ]
 
     @property
+    def roles(self) -> tuple[str, ...]:
+        return self.said[-1].roles
+
+    @property
     def seq(self) -> int:
         """The number of the last event that is stored."""
         return next((event.seq for event in reversed(self.events) if event.seq), 0)

@@ -15,6 +15,7 @@ import msgspec
 from uzda.data import encode
 from uzda.journal.events import Event, decode_event
 from uzda.journal.locks import Locks
+from uzda.journal.migrations import migrate
 from uzda.journal.store import Batch, Claim, Exhausted, Store
 from uzda.journal.writer import Writer
 from uzda.types import Status, StoreError, UsageError
@@ -68,7 +69,9 @@ class SqliteStore(Store):
         self._kept: set[str] = set()
         with self._locks.setting_up():
             db = self._connect()
-            self._migrate(db)
+            # Events of a kilobyte or two would leave a quarter of each default page empty.
+            db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
+            migrate(db, MIGRATIONS, folder)
         self._reader, self._writer = self._connect(), Writer(db)
         weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
 
@@ -77,18 +80,6 @@ class SqliteStore(Store):
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.folder / "uzda.db", timeout=30, isolation_level=None, check_same_thread=False)
-
-    def _migrate(self, db: sqlite3.Connection) -> None:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"The store in {self.folder} has format {version}, and this Uzda knows only {len(MIGRATIONS)}. "
-                "Upgrade Uzda."
-            )
-        # Events of a kilobyte or two would leave a quarter of each default page empty.
-        db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
 
     def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:

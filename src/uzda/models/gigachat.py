@@ -10,8 +10,8 @@ import msgspec
 
 from uzda.data import BAD_JSON, as_text, decode
 from uzda.models.base import ToolSpec
-from uzda.models.draft import Draft, Said
-from uzda.models.http import Endpoint
+from uzda.models.draft import Said
+from uzda.models.http import Endpoint, Reader
 from uzda.models.openai import OpenAI, sort_parts
 from uzda.models.traffic import Lock
 from uzda.models.trouble import Trouble
@@ -69,16 +69,16 @@ class GigaChat(OpenAI):
         url = url or AUTH_URL
         return Endpoint(url, "GIGACHAT_AUTH_URL", self.ca_bundle, self.choice.stall)
 
-    async def post(self, body: bytes, draft: Draft) -> None:
+    async def post(self, body: bytes, reader: Reader) -> None:
         if not (key := self.headers.get("Authorization", "")).startswith("Basic "):
-            return await super().post(body, draft)
+            return await super().post(body, reader)
         login = _login(self._oauth.url, key, os.environ.get("GIGACHAT_SCOPE") or "GIGACHAT_API_PERS")
         token = ""
         for last in (False, True):  # a token may be withdrawn before its time
             token = await login.fresh(self._oauth, refused=token)
             self.secrets.add(token)
             try:
-                return await self.endpoint.post(body, self.headers | {"Authorization": f"Bearer {token}"}, draft)
+                return await self.endpoint.post(body, self.headers | {"Authorization": f"Bearer {token}"}, reader)
             except Trouble as trouble:
                 if last or trouble.status != 401:
                     raise

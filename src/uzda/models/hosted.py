@@ -2,14 +2,15 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Awaitable, Callable
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from uzda.contract.model import ModelChoice
 from uzda.data import encode
 from uzda.models.base import Emit, Message, Model, Prompt, ToolSpec
 from uzda.models.draft import Draft
-from uzda.models.http import Endpoint
+from uzda.models.http import Endpoint, Reader
 from uzda.models.prices import Prices, priced
 from uzda.models.profiles import PROFILES
 from uzda.models.schemas import translate
@@ -18,6 +19,7 @@ from uzda.models.transcript import Transcript, Wire
 from uzda.models.trouble import Trouble
 from uzda.types import ContextOverflow, Json, ModelError, Reply, Usage, UsageError
 
+T = TypeVar("T")
 MUST_CALL = "Reply only by calling a tool."
 
 
@@ -95,8 +97,8 @@ class Hosted(Model, Wire):
     def echo(self, message: Message) -> Json:
         return message.echo.get(self.author)
 
-    async def post(self, body: bytes, draft: Draft) -> None:
-        await self.endpoint.post(body, self.headers, draft)
+    async def post(self, body: bytes, reader: Reader) -> None:
+        await self.endpoint.post(body, self.headers, reader)
 
     # The model
 
@@ -113,13 +115,17 @@ class Hosted(Model, Wire):
     def price(self, usage: Usage) -> Decimal | None:
         return self._prices.cost(usage)
 
-    async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+    async def send(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Makes `attempt` until it works, within the provider's rate, or raises a `ModelError`."""
         if self._lacks_key:
             raise ModelError(f"{self.key_env} is not set. Set it, or point {self.endpoint.setting} at another server.")
         try:
-            reply = await self._traffic.send(lambda: self._try(prompt, emit), self.choice.rate)
+            return await self._traffic.send(attempt, self.choice.rate)
         except Trouble as trouble:
             raise self._give_up(trouble) from None
+
+    async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+        reply = await self.send(lambda: self._try(prompt, emit))
         if reply.usage.cost is None:
             await self._prices.load()
         return priced(reply, self.price)

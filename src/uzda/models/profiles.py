@@ -36,6 +36,9 @@ class Profile(Struct, frozen=True):
     """Whether it can be made to call a tool."""
     caches: str | None = None
     """How the names of the models that want cache breakpoints begin."""
+    embeddings: str | None = "/embeddings"
+    """The path of its embeddings, in OpenAI's protocol."""
+    embeds_at_once: int = 64
 
     # The rest concerns Chat Completions.
     max_tokens: str = "max_tokens"
@@ -68,6 +71,7 @@ PROFILES = {
         url_env="AZURE_OPENAI_ENDPOINT",
         keys={"AZURE_OPENAI_AD_TOKEN": BEARER, "AZURE_OPENAI_API_KEY": "api-key: {}"},
         path="/openai/v1/chat/completions",
+        embeddings="/openai/v1/embeddings",
         env_headers={},
         seller="azure",
     ),
@@ -81,12 +85,14 @@ PROFILES = {
         seller="anthropic",
         files=(*_IMAGES, PDF),
         caches="",
+        embeddings=None,
     ),
     "gemini": Profile(
         "https://generativelanguage.googleapis.com",
         "GOOGLE_GEMINI_BASE_URL",
         {"GOOGLE_API_KEY": BEARER, "GEMINI_API_KEY": BEARER},
         path="/v1beta/openai/chat/completions",
+        embeddings="/v1beta/openai/embeddings",
         seller="google",
         dialect=OPENAPI,
         files=(*_PHOTOS, "image/webp", PDF),
@@ -98,6 +104,7 @@ PROFILES = {
         "https://api.deepseek.com",
         "DEEPSEEK_BASE_URL",
         {"DEEPSEEK_API_KEY": BEARER},
+        embeddings=None,
         seller="deepseek",
         alternates=True,
         echo=("reasoning_content",),
@@ -131,6 +138,7 @@ PROFILES = {
         files=_PHOTOS,
         alternates=True,
         forces=False,
+        embeds_at_once=1,
     ),
     "gigachat": Profile(
         "https://api.giga.chat/v1",
@@ -148,6 +156,7 @@ PROFILES = {
         {"OLLAMA_API_KEY": BEARER},
         adapter="ollama:Ollama",
         path="/api/chat",
+        embeddings="/v1/embeddings",
         dialect=FLAT,
         files=(*_PHOTOS, "image/webp"),
     ),

@@ -7,13 +7,16 @@ from uzda.data import BAD_JSON, decode, encode, explain
 from uzda.journal.events import Checked
 from uzda.models.base import Message
 from uzda.patterns.built_in import Answer, Told, advised
+from uzda.run.aid import Aid
 from uzda.run.context import Context
 from uzda.run.history import History
 from uzda.run.run import Run
 from uzda.types import Json, ToolCall
 
 
-async def check_answer(run: Run, step: str, answer: Json, shapes: Sequence[Shape], *, final: bool) -> Answer:
+async def check_answer(
+    run: Run, step: str, answer: Json, shapes: Sequence[Shape], aids: Sequence[Aid] = (), *, final: bool
+) -> Answer:
     """The answer as `shapes` read it, and why it is not acceptable, if so. A `final` one must meet `done_when`."""
 
     def check(context: Context) -> Checked:
@@ -25,6 +28,9 @@ async def check_answer(run: Run, step: str, answer: Json, shapes: Sequence[Shape
             return Checked("answer", error=f"The answer does not fit its format: {explain(error)}.")
         if isinstance(value, str) and not value.strip():
             return Checked("answer", error="The answer is empty.")
+        for aid in aids:
+            if objection := aid.objection(run, value, final=final):
+                return Checked("answer", error=objection)
         context.names["output"] = value
         for rule, layer in run.terms.done_when if final else ():
             detail = None

@@ -56,7 +56,7 @@ async def walk(run: Run, at: str, graph: Mapping[str, Node], functions: Mapping[
 async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook]) -> Json:
     if instruction := node.model or node.agent:
         final = not node.next and not node.choose
-        tools = None if node.model else run.terms.grants if node.tools is None else node.tools
+        tools = None if node.model else run.terms.offered if node.tools is None else node.tools
         output = node.output or (run.terms.contract.output if final else None)
         return await _instruct(
             run, step, instruction, Task(tools, output, final, bool(node.on_error), node.using), node.sees

@@ -82,7 +82,7 @@ def _offer(run: Run, task: Task, has_handles: bool) -> tuple[ToolSpec, ...]:
 
 async def _check(run: Run, task: Task, step: str, value: Json) -> Answer:
     shapes = dict.fromkeys([task.output, run.terms.contract.output if task.final else None])
-    return await check_answer(run, f"{step}/answer", value, [*filter(None, shapes)], final=task.final)
+    return await check_answer(run, f"{step}/answer", value, [*filter(None, shapes)], run.terms.aids, final=task.final)
 
 
 async def _finish(run: Run, task: Task, step: str, value: Json) -> Told:

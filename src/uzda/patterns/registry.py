@@ -1,7 +1,6 @@
 """With too many tools to show, the model searches for them, and calls them through one tool that never changes."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -11,7 +10,7 @@ from uzda.run.terms import Terms
 from uzda.types import Json, ToolCall
 
 if TYPE_CHECKING:
-    from uzda.knowledge.keywords import Keywords
+    from uzda.knowledge.shelf import Keywords
 
 FOUND = 5
 FIND = ToolSpec(
@@ -38,14 +37,12 @@ def spec_of(terms: Terms, name: str) -> ToolSpec:
 def find(terms: Terms, among: Collection[str], query: str) -> str:
     names = list(terms.grants)
     if terms not in _indexes:
-        from uzda.knowledge.keywords import Keywords
+        from uzda.knowledge.shelf import Keywords
 
         specs = (spec_of(terms, name) for name in names)
-        _indexes[terms] = Keywords(
-            ((it.name, it.description, " ".join(_words(it.parameters))) for it in specs), (3, 2, 1)
-        )
-    best = islice((names[i] for i in _indexes[terms].search(query) if names[i] in among), FOUND)
-    return "\n".join(as_text(spec_of(terms, name)) for name in best) or "No tool matches. Try other words."
+        _indexes[terms] = Keywords((it.name, it.description, " ".join(_words(it.parameters))) for it in specs)
+    best = _indexes[terms].search(query, [i for i, name in enumerate(names) if name in among])[:FOUND]
+    return "\n".join(as_text(spec_of(terms, names[i])) for i in best) or "No tool matches. Try other words."
 
 
 def _words(schema: Json) -> Iterator[str]:

@@ -71,18 +71,19 @@ class Context:
             raise Missing(name, args, values)
         if found.error is not None:
             raise LookupError(f"The look-up {name} failed: {found.error}")
-        if self._quoting and (new := tool_marks(self.terms, name)):
+        if self._quoting and (new := tool_marks(self.terms, name, found.result)):
             old = self.marks or Marks()
             self.marks = Marks(old.exposed or new.exposed, old.secret or new.secret)
         return found.result
 
 
-def tool_marks(terms: Terms, name: str) -> Marks | None:
+def tool_marks(terms: Terms, name: str, result: Json = None) -> Marks | None:
     """What a result or an error text of this tool does to a run."""
-    facts = terms.tools[name].facts
-    if facts.trusted and not facts.secret:
-        return None
-    return Marks(None if facts.trusted else name, name if facts.secret else None)
+    tool = terms.tools[name]
+    exposed, secret = not tool.facts.trusted, tool.facts.secret
+    if tool.duty and tool.duty.carries and result is not None:
+        exposed, secret = tool.duty.carries(result)
+    return Marks(name if exposed else None, name if secret else None) if exposed or secret else None
 
 
 def _haystack(ledger: Ledger, event: Said | Answered | Judged | Settled) -> Haystack:
@@ -100,8 +101,8 @@ def _seen(context: Context, value: Json) -> bool:
     ledger = context.ledger
     for event in ledger.events:  # the first mention decides: a tool may only be echoing its arguments
         if isinstance(event, Judged | Settled) and value in _haystack(ledger, event):
-            tool = context.terms.tools.get(event.tool)  # one that calls tools may only be echoing the model's script
-            return isinstance(event, Settled) and not (tool and tool.hook.delegates)
+            tool = context.terms.tools.get(event.tool)
+            return isinstance(event, Settled) and not (tool and tool.echoes)
     return False
 
 
@@ -137,6 +138,8 @@ class _Scope:
         match name:
             case "user" if ledger.started.user is not None:
                 return ledger.started.user
+            case "roles":
+                return list(ledger.roles)
             case "inputs":
                 return ledger.inputs or {}
             case "done":

@@ -113,9 +113,11 @@ def _edited(ledger: Ledger, request: Request, changes: Args, terms: "Terms | Non
         raise UsageError(f"The changed arguments are not valid: {explain(error)}. The request is still open.") from None
 
 
-def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None) -> None:
+def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None, team: str | None) -> None:
     if user != ledger.started.user:
         raise UsageError(f"Run {ledger.run} is another user's conversation.")
+    if team not in (None, ledger.started.team):
+        raise UsageError(f"Run {ledger.run} keeps the team that it started with.")
     if ceiling not in (None, ledger.started.ceiling):
         raise UsageError(f"Run {ledger.run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
 

@@ -26,6 +26,7 @@ READ_RESULT = ToolSpec(
 def system_prompt(terms: Terms) -> str:
     contract = terms.contract
     parts = [contract.role, f"Goal: {contract.goal}", *(layer.instructions for layer in reversed(terms.layers))]
+    parts += [aid.instructions for aid in terms.aids]
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from uzda.data import clean, identity
 from uzda.journal.events import Marks, Settled
+from uzda.run.context import tool_marks
 from uzda.run.effects import Deed
 from uzda.run.nested import Nested
 from uzda.run.run import Failure
@@ -32,12 +33,13 @@ async def read(
     except Failure as failure:
         deed.settle("failed", note=str(failure), detail=failure.detail)
     else:
-        deed.settle("done", result, marks=deed.marks)
+        deed.settle("done", result, marks=tool_marks(run.terms, deed.name, result))
 
 
 async def _cached(deed: Deed, seconds: float, fetch: Callable[[], Awaitable[Json]]) -> Json:
     ledger, cache = deed.run.ledger, deed.run.terms.cache
-    key = identity([ledger.started.user or [ledger.run], ledger.inputs, deed.name, deed.state.given])
+    who = [ledger.started.team, *ledger.roles]
+    key = identity([ledger.started.user or [ledger.run], ledger.inputs, who, deed.name, deed.state.given])
     if (found := cache.get(key)) and found[0] > time.monotonic():
         return found[1]
     result = await fetch()

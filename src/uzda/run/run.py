@@ -52,6 +52,8 @@ class Run:
         self.names: dict[str, Json] = {}
         self.dialogue: list[Message] = []
         """What the user and the agent have said to each other."""
+        self.closing = False
+        """The turn is over. The runtime's own last calls are made even if a limit ended it."""
         self.writing = asyncio.Lock()
         self._deadlines: set[asyncio.Timeout] = set()
 
@@ -62,6 +64,8 @@ class Run:
         ledger, limits, spent = self.ledger, self.terms.limits, self.ledger.turn.spent
         self.in_last_turn()
         self.heed()
+        if self.closing and not to_model:
+            return
         if to_model and spent.steps >= limits.steps:
             raise Halt("stopped", f"The limit of {spent.steps} steps was reached.")
         if (tokens := spent.input_tokens + spent.output_tokens) >= limits.tokens:
@@ -219,8 +223,9 @@ class Run:
     # The user's functions
 
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
-        ledger = self.ledger
-        call = Call(self.journal.key(step), ledger.run, ledger.started.user, plain(ledger.inputs or {}), self.deps)
+        ledger, started = self.ledger, self.ledger.started
+        given = started.user, plain(ledger.inputs or {}), self.deps, ledger.roles, started.team
+        call = Call(self.journal.key(step), ledger.run, *given, bool(ledger.exposed), bool(ledger.secret))
         for name in hook.facts:
             values = values | {name: next(it.facts for it in self.terms.tools.values() if it.hook is hook)}
         return Attempt(hook.function, hook.bind(values, call), on_end)

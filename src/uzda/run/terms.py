@@ -1,13 +1,14 @@
 """A contract bound to its tools: which rules, facts and limits hold for each, across all that it extends."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from uzda.contract.conditions import Expr
 from uzda.contract.schema import Contract, Limits, Policy, Rule
+from uzda.run.aid import Aid
 from uzda.tools.tool import Tool
 from uzda.types import Json
 
@@ -33,8 +34,14 @@ class Grant:
 class Terms:
     """Layer 0 is the contract, 1 the policy that it extends, and so on. Every layer must let a call through."""
 
-    def __init__(self, contract: Contract, tools: Iterable[Tool[Any, Any]], today: "Terms | None" = None) -> None:
-        self.contract = contract
+    def __init__(
+        self,
+        contract: Contract,
+        tools: Iterable[Tool[Any, Any]],
+        aids: Sequence[Aid] = (),
+        today: "Terms | None" = None,
+    ) -> None:
+        self.contract, self.aids = contract, aids
         self.today = today
         """For a run that started under an older contract: the present one, whose refusals hold too."""
         self.layers = list(contract.layers())
@@ -48,6 +55,8 @@ class Terms:
         ]
         self.tools = {tool.name: self._with_effect(tool) for tool in tools}
         self.grants = {name: grants for name, tool in self.tools.items() if (grants := self._grants(tool))}
+        self.offered = dict.fromkeys(it for it in self.grants if not ((duty := self.tools[it].duty) and duty.hidden))
+        """The tools that a model may call."""
         self.limits = _tightest([layer.limits for layer in self.layers])
         self.handover = [(rule, i) for i, layer in enumerate(self.layers) for rule in layer.handover]
         self.done_when = [(check, i) for i, layer in enumerate(self.layers) for check in layer.done_when]
@@ -70,10 +79,15 @@ class Terms:
         return tool
 
     def _grants(self, tool: Tool[Any, Any]) -> list[Grant]:
+        grants = [grant for i, layer in enumerate(self.layers) if (grant := next(_matches(i, layer, tool), None))]
+        if tool.duty:
+            given = Grant(0, f"the {tool.duty.section} section", ((0, Rule(level="analyse" if tool.reads else "act")),))
+            if not getattr(self.contract, tool.duty.section):  # an earlier contract
+                return []
+            return grants if grants and not grants[0].layer else [given, *grants]
         if all(layer.authority is None for layer in self.layers):
             rule = Rule(level="analyse") if tool.reads else Rule(level="propose", by="user")
             return [Grant(0, "the default authority", ((0, rule),))]
-        grants = [grant for i, layer in enumerate(self.layers) if (grant := next(_matches(i, layer, tool), None))]
         # A policy's patterns bound what a contract grants. They do not hand it tools that it left out.
         first = next(i for i, layer in enumerate(self.layers) if layer.authority is not None)
         return grants if any(grant.layer == first or grant.key == tool.name for grant in grants) else []

@@ -22,6 +22,12 @@ class Call:
     user: str | None
     inputs: Json
     deps: Any = field(repr=False)
+    roles: tuple[str, ...] = ()
+    team: str | None = None
+    exposed: bool = False
+    """Whether the run has read untrusted text."""
+    secret: bool = False
+    """Whether it holds a secret."""
 
 
 @dataclass(frozen=True, slots=True)

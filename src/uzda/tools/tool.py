@@ -4,7 +4,7 @@ import copy
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, NamedTuple, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import PydanticUserError, ValidationError
 
@@ -17,6 +17,18 @@ from uzda.types import Effect, Json, suggest
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Duty(NamedTuple):
+    """What is special about a tool that a section of the contract brings, and grants unless `authority` speaks."""
+
+    section: str
+    automatic: bool = False
+    """The runtime calls it in every turn."""
+    hidden: bool = False
+    """Only the runtime does."""
+    carries: Callable[[Json], tuple[bool, bool]] | None = None
+    """For one that gives back what earlier runs wrote: whether a result is untrusted, and whether it is secret."""
 
 
 class Tool(Generic[P, R]):
@@ -32,6 +44,7 @@ class Tool(Generic[P, R]):
         self.undoer: Hook | None = None
         self.previewer: Hook | None = None
         self.undo_is_idempotent = False
+        self.duty: Duty | None = None
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
             raise self.hook.error("Models need a tool's name in Latin letters, digits, _ and -. Use @tool(name=…).")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -79,6 +92,11 @@ class Tool(Generic[P, R]):
     @property
     def reads(self) -> bool:
         return self.facts.effect == "read"
+
+    @property
+    def echoes(self) -> bool:
+        """Whether its result may be a model's own words: a script's, or a memory's."""
+        return bool(self.hook.delegates or (self.duty and self.duty.carries))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.hook.function(*args, **kwargs)  # type: ignore[no-any-return]

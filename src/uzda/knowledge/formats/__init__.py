@@ -1,11 +1,13 @@
 """Turns a document's bytes into chunks for retrieval. A format's module, and its library, load on first use."""
 
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 
 from uzda.knowledge.formats.chunks import tokens
 from uzda.knowledge.formats.document import Chunk, Document, NeedsExtra, Unreadable
 
-__all__ = ["MAX_BYTES", "SUFFIXES", "Chunk", "Document", "NeedsExtra", "Unreadable", "read", "tokens"]
+__all__ = ["MAX_BYTES", "SUFFIXES", "Chunk", "Document", "NeedsExtra", "Unreadable", "installed", "read", "tokens"]
 
 MAX_BYTES = 50_000_000
 _READERS = {
@@ -21,6 +23,12 @@ _READERS = {
     ".tsv": "tables.read",
 }
 SUFFIXES = tuple(_READERS)
+
+
+@cache
+def installed() -> int:
+    """How many of the libraries for the other formats there are."""
+    return sum(bool(find_spec(name)) for name in ("pypdfium2", "docx", "openpyxl", "html_to_markdown"))
 
 
 def read(suffix: str, data: bytes) -> Document:

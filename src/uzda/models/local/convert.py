@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -15,10 +14,10 @@ from gguf import GGMLQuantizationType as Kind
 from numpy.typing import NDArray
 from rich.progress import Progress
 
+from uzda.models.weights import DTYPES, tensors_in, widened
 from uzda.types import ModelError
 
 SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 SMALL = 10**9  # under this many weights, four bits ruin a model
 
 
@@ -26,14 +25,6 @@ class Settings(NamedTuple):
     config: dict[str, Any]
     tokenizer: dict[str, Any]
     chat: dict[str, Any]
-
-
-class Tensor(NamedTuple):
-    name: str
-    shape: list[int]
-    dtype: str
-    file: Path
-    offset: int
 
 
 def check(repo: str, *files: Path) -> Settings:
@@ -64,7 +55,7 @@ def convert(repo: str, settings: Settings, files: list[Path], target: Path, prog
     heads = {"attn_q": config["num_attention_heads"]}
     heads["attn_k"] = config.get("num_key_value_heads") or heads["attn_q"]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    tensors = [tensor for file in files for tensor in _index(file)]
+    tensors = [tensor for file in files for tensor in tensors_in(file)]
     small = sum(math.prod(tensor.shape) for tensor in tensors) < SMALL
     with closing(gguf.GGUFWriter(target, "llama")) as writer, ThreadPoolExecutor(4) as pool:
         _describe(writer, settings, heads["attn_k"])
@@ -83,7 +74,7 @@ def convert(repo: str, settings: Settings, files: list[Path], target: Path, prog
         writer.write_ti_data_to_file()
         task = progress.add_task("Converting", total=sum(size for *_, size in plan))
         for tensor, kind, count, size in plan:
-            rows = np.fromfile(tensor.file, DTYPES[tensor.dtype], math.prod(tensor.shape), offset=tensor.offset)
+            rows = tensor.stored()
             if count:  # the hub's layout rotates the two halves of a head; llama.cpp rotates neighbouring pairs
                 rows = rows.reshape(count, 2, -1, tensor.shape[-1]).swapaxes(1, 2)
             blocks = rows.reshape(-1, 32)
@@ -98,21 +89,9 @@ def _refusal(repo: str, what: str) -> ModelError:
     return ModelError(f"Cannot convert {repo}: its {what} is not supported. Name a GGUF build of it instead.")
 
 
-def _index(file: Path) -> Iterator[Tensor]:
-    """The safetensors library cannot give bfloat16 to NumPy, and the format is only a JSON header before the data."""
-    with file.open("rb") as stream:
-        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
-        start = stream.tell()
-    for name, entry in header.items():
-        if name != "__metadata__":
-            yield Tensor(name, entry["shape"], entry["dtype"], file, start + entry["data_offsets"][0])
-
-
 def _quantise(kind: Kind, blocks: NDArray[Any]) -> NDArray[Any]:
-    if blocks.dtype == np.uint16:  # bfloat16 is the upper half of a float32
-        blocks = (blocks.astype(np.uint32) << 16).view(np.float32)
     # gguf loops in Python over groups of 16 rows, so give it one long row.
-    return gguf.quantize(blocks.astype(np.float32, copy=False).reshape(1, -1), kind).ravel()
+    return gguf.quantize(widened(blocks).reshape(1, -1), kind).ravel()
 
 
 def _describe(writer: gguf.GGUFWriter, settings: Settings, kv_heads: int) -> None:

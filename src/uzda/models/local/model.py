@@ -6,19 +6,21 @@ import re
 import threading
 from concurrent.futures import Future
 from decimal import Decimal
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from uzda.models.base import Emit, Model, Prompt
-from uzda.models.cache import cache_folder
+from uzda.models.cache import HUB_REPO, cache_folder, on_daemon
 from uzda.models.local.engine import MAX_OUTPUT, Engine, context_size
 from uzda.models.local.turn import Turn
 from uzda.types import ModelError, Reply, Usage, UsageError
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.gguf)(/.+\.gguf)?")
+HUB_NAME = re.compile(HUB_REPO.pattern + r"(?<!\.gguf)(/.+\.gguf)?")
 
 _engines: dict[Path, Future[Engine]] = {}
+_starting = threading.Lock()
 
 
 class Local(Model):
@@ -62,21 +64,21 @@ class Local(Model):
         return Decimal(0)
 
     def _loading(self) -> Future[Engine]:
-        fresh: Future[Engine] = Future()
-        fresh.set_running_or_notify_cancel()  # so that one cancelled run does not cancel the load for the others
-        loading = _engines.setdefault(self._path, fresh)
-        if loading is fresh:  # a daemon and not the loop's executor, which would make Ctrl-C wait for the download
-            threading.Thread(target=self._load, args=(fresh,), daemon=True).start()
-        return loading
+        with _starting:
+            loading = _engines.get(self._path)
+            if not loading or (loading.done() and loading.exception()):  # after a failure, the next run tries again
+                loading = _engines[self._path] = on_daemon(self._load)
+            return loading
 
-    def _load(self, loading: Future[Engine]) -> None:
+    def _load(self) -> Engine:
         try:
             if self._repo and not self._path.exists():
-                from uzda.models.local.fetch import fetch
+                from uzda.models.hub import fetch
+                from uzda.models.local.fetch import gguf_of
 
-                fetch(self._repo, self._path)
-            loading.set_result(Engine(self._path))
+                fetch(self._repo, self._path, partial(gguf_of, self._repo))
+            return Engine(self._path)
+        except ModelError:
+            raise
         except Exception as error:
-            del _engines[self._path]  # the next run tries again
-            known = isinstance(error, ModelError)
-            loading.set_exception(error if known else ModelError(f"Cannot load {self.name}: {error!r}"))
+            raise ModelError(f"Cannot load {self.name}: {error!r}") from error

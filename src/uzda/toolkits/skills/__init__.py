@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from uzda.data import clean
-from uzda.knowledge.keywords import Keywords
+from uzda.knowledge.shelf import Keywords
 from uzda.toolkits import Site
 from uzda.toolkits.skills.front_matter import Fault
 from uzda.toolkits.skills.settings import Settings
@@ -25,7 +25,7 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
     """Neither is `trusted`: the owner installed the skills, but a stranger may have written them."""
     skills = _installed(settings, site)
     ordered = list(skills.values())
-    index = cache(lambda: Keywords(((it.name, it.description) for it in ordered), (2, 1)))
+    index = cache(lambda: Keywords((it.name, it.description, "") for it in ordered))
 
     @tool(effect="read", timeout=10)
     def load_skill(name: _Short, file: _Short | None = None) -> str:

@@ -1,0 +1,68 @@
+"""The models around a shelf: one that embeds texts and queries, and one that reads the best few again."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from uzda.data import clean
+from uzda.knowledge.shelf import Query, Vector
+from uzda.knowledge.words import stemmed, terms
+from uzda.models.encoders import Embedder
+from uzda.types import UsageError
+
+if TYPE_CHECKING:
+    from uzda.models.encoders.runner import Encoder
+
+T = TypeVar("T")
+MAX_QUERY = 2000
+MAX_RESULTS = 100
+RELEVANT = -4.5
+"""The reranker's score, a logit, under which a text is taken not to bear on the query."""
+_LOGITS = 1 / 7
+"""What a logit is worth beside the first ranking. At this rate the two vary about equally over a list."""
+
+
+@dataclass(slots=True)
+class Found(Generic[T]):
+    """`reading` is what the reranker is shown."""
+
+    thing: T
+    reading: str
+    score: float
+    relevant: bool = True
+
+
+class Finder:
+    """Either model may be missing. With neither, it is keyword search."""
+
+    def __init__(self, embedder: Embedder | None, reranker: "Encoder | None") -> None:
+        self.embedder, self.reranker = embedder, reranker
+        self.model = embedder.name if embedder else ""
+
+    async def prepare(self) -> None:
+        await asyncio.gather(*(it.prepare() for it in (self.embedder, self.reranker) if it))
+
+    async def vectors(self, texts: Sequence[str], *, query: bool = False) -> Sequence[Vector | None]:
+        if not self.embedder or not texts:
+            return [None] * len(texts)
+        from uzda.knowledge.vectors import packed
+
+        return packed(self.model, await self.embedder.embed(texts, query=query))
+
+    async def query(self, text: str, limit: int) -> Query:
+        if not isinstance(text, str) or not text.strip() or len(text) > MAX_QUERY:
+            raise UsageError(f"A query is text of 1 to {MAX_QUERY:,} characters.")
+        if not isinstance(limit, int) or not 1 <= limit <= MAX_RESULTS:
+            raise UsageError(f"A search gives from 1 to {MAX_RESULTS} results.")
+        return Query(text := clean(text), (await self.vectors([text], query=True))[0])
+
+    async def rerank(self, query: Query, found: list[Found[T]]) -> list[Found[T]]:
+        wanted = set(terms(query.text))
+        if self.reranker and found:
+            logits = await self.reranker.score(query.text, [it.reading for it in found])
+            for it, logit in zip(found, logits, strict=True):
+                it.score += logit * _LOGITS
+                # It was trained on questions, and underrates a bare word or code that the text plainly has.
+                it.relevant = logit > RELEVANT or set() < wanted <= set(stemmed(it.reading).split())
+        return sorted(found, key=lambda it: -it.score)

@@ -1,0 +1,1 @@
+"""What an agent keeps from one conversation to the next."""

@@ -1,0 +1,176 @@
+"""One user's or one team's memories on their shelf. Every method here runs inside a transaction."""
+
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector
+from uzda.knowledge.words import stemmed, terms
+from uzda.memory.gist import gist
+from uzda.types import Kind
+
+FORMATS = (
+    TABLES
+    + """
+    CREATE TABLE memories (number INTEGER PRIMARY KEY AUTOINCREMENT, line INTEGER, state TEXT NOT NULL,
+                           key TEXT UNIQUE, gist TEXT, topic TEXT, run TEXT, expires REAL, used REAL NOT NULL,
+                           model TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX memories_by_line ON memories (line);
+    CREATE INDEX memories_by_gist ON memories (gist);
+    CREATE INDEX memories_by_topic ON memories (topic);
+    CREATE INDEX memories_by_end ON memories (expires);
+    CREATE INDEX memories_by_state ON memories (state, model);
+    CREATE TABLE log (at REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, ids TEXT NOT NULL, run TEXT)
+    """,
+)
+"""A `line` is a memory with all that it has replaced. Add to the list; never edit it."""
+_MONTHS = "январь февраль март апрель май июнь июль август сентябрь октябрь ноябрь декабрь"
+_MONTHS_IN_ENGLISH = "january february march april may june july august september october november december"
+
+
+class Memory(Struct, kw_only=True, omit_defaults=True):
+    """`state` is `current`, or what a later one did to it: `merged`, `superseded` or `edited`."""
+
+    id: str = ""
+    text: str
+    kind: Kind
+    about: str | None = None
+    at: float
+    expires: float | None = None
+    by: str
+    team: str | None = None
+    run: str | None = None
+    untrusted: bool = False
+    secret: bool = False
+    state: str = ""
+    used: float = 0
+
+    @property
+    def number(self) -> int:
+        return int(self.id[1:])
+
+    @property
+    def date(self) -> str:
+        return datetime.fromtimestamp(self.at, UTC).date().isoformat()
+
+
+class Access(Struct, frozen=True):
+    at: float
+    user: str
+    action: str
+    ids: list[str]
+    run: str | None
+
+
+class Records:
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf, self.db = shelf, shelf.db
+
+    def where(self, condition: str, *values: Any) -> list[Memory]:
+        found = []
+        query = f"SELECT number, state, used, body FROM memories WHERE {condition} ORDER BY number"
+        for number, state, used, body in self.db.execute(query, values):
+            found.append(it := msgspec.json.decode(body, type=Memory))
+            it.id, it.state, it.used = f"{'t' if it.team else 'm'}{number}", state, used
+        return found
+
+    def numbered(self, numbers: Iterable[int]) -> list[Memory]:
+        listed = msgspec.json.encode([*numbers]).decode()
+        return self.where("state || '' = 'current' AND number IN (SELECT value FROM json_each(?))", listed)
+
+    def line(self, number: int) -> list[Memory]:
+        return self.where("line = (SELECT line FROM memories WHERE number = ?)", number)
+
+    def add(self, new: Memory, vector: Vector | None, key: str | None, replaces: Memory | None, how: str) -> Memory:
+        if known := self.where("key = ?", key):
+            return known[0]
+        said, exactly = gist(new.text) if new.kind not in ("message", "summary") else (None, None)
+        topic = gist(new.about)[1] if new.about else None
+        rivals = self.where("state || '' = 'current' AND (gist = ? OR topic = ?)", said, topic)
+        rivals += [replaces] if replaces and all(it.id != replaces.id for it in rivals) else []
+        repeated = [it for it in rivals if how != "edited" and gist(it.text)[1] == exactly]
+        # Untrusted text may stand beside what is trusted, but never pushes it out.
+        if new.untrusted and new.kind != "summary":
+            if trusted := next((it for it in repeated if not it.untrusted), None):
+                return trusted
+            rivals = [it for it in rivals if it.untrusted]
+        newest = max(rivals, key=lambda it: it.at, default=None)
+        if newest and not new.about and newest.about:
+            new.about, topic = newest.about, gist(newest.about)[1]
+        state = "superseded" if newest and newest.at > new.at and not replaces else "current"
+        row = state, key, said, topic, new.run, new.expires, time.time(), vector.model if vector else ""
+        query = "INSERT INTO memories VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
+        (number,) = self.db.execute(query, (*row, msgspec.json.encode(new).decode())).fetchone()
+        self.db.execute("UPDATE memories SET line = number WHERE number = ?", [number])
+        for it in rivals:
+            join = "UPDATE memories SET line = ? WHERE line = (SELECT line FROM memories WHERE number = ?)"
+            self.db.execute(join, (number, it.number))
+            if state == "current":
+                self._set(it, "merged" if it in repeated else how)
+        (added,) = self.where("number = ?", number)
+        if state == "current":
+            self._shelve(added, vector)
+        return added
+
+    def _set(self, memory: Memory, state: str) -> None:
+        self.db.execute("UPDATE memories SET state = ? WHERE number = ?", (state, memory.number))
+        self.shelf.drop(memory.number)
+
+    def _shelve(self, memory: Memory, vector: Vector | None) -> None:
+        day = datetime.fromtimestamp(memory.at, UTC)
+        months = (names.split()[day.month - 1] for names in (_MONTHS, _MONTHS_IN_ENGLISH))
+        self.shelf.put(memory.number << BITS, memory.about or "", memory.text, f"{' '.join(months)} {day.year}", vector)
+
+    def embed(self, memory: Memory, vector: Vector) -> None:
+        query = "UPDATE memories SET model = ? WHERE number = ? AND state = 'current'"
+        if self.db.execute(query, (vector.model, memory.number)).rowcount:
+            self.shelf.put_vector(memory.number << BITS, vector)
+
+    def take_back(self, key: str) -> list[Memory]:
+        """Deletes what one call added. What that replaced comes back."""
+        for memory in (found := self.where("key = ?", key)):
+            earlier = [it for it in self.line(memory.number) if it.id != memory.id]
+            self._delete(found)
+            if earlier and memory.state == "current":
+                back = max(earlier, key=lambda it: (it.at, it.number))
+                self._set(back, "current")
+                self.db.execute("UPDATE memories SET model = '' WHERE number = ?", [back.number])
+                self._shelve(back, None)
+        return found
+
+    def forget(self, number: int) -> list[Memory]:
+        """Deletes a memory and its history, and the summaries and lessons that would bring it back."""
+        doomed = self.line(number)
+        runs = {it.run for it in doomed} - {None}
+        said = [set(terms(it.text)) - {"user"} for it in doomed]
+        if doomed and doomed[-1].kind != "summary":
+            for it in self.where("body ->> 'kind' IN ('summary', 'lesson')"):
+                words = set(stemmed(it.text).split())
+                if it.run in runs or any(len(wanted & words) > len(wanted) * 0.6 for wanted in said):
+                    doomed += [other for other in self.line(it.number) if other not in doomed]
+        self._delete(doomed)
+        return doomed
+
+    def expire(self) -> None:
+        self._delete(self.where("expires <= ?", time.time()))
+
+    def _delete(self, memories: list[Memory]) -> None:
+        for it in memories:
+            self.db.execute("DELETE FROM memories WHERE number = ?", [it.number])
+            self.shelf.drop(it.number)
+        if memories:
+            self.shelf.scrub()
+
+    def note(self, user: str, action: str, memories: list[Memory], run: str | None) -> None:
+        ids = " ".join(it.id for it in memories)
+        self.db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?)", (now := time.time(), user, action, ids, run))
+        if action == "recall":
+            self.db.executemany("UPDATE memories SET used = ? WHERE number = ?", [(now, it.number) for it in memories])
+
+    def log(self) -> list[Access]:
+        rows = self.db.execute("SELECT * FROM log ORDER BY rowid")
+        return [Access(at, user, action, ids.split(), run) for at, user, action, ids, run in rows]
