@@ -66,17 +66,27 @@ async def test_a_changed_document_leaves_no_stale_chunk_and_keeps_its_version(do
 
 
 async def test_an_embedder_that_fails_halfway_leaves_the_old_version(docs, librarian, embeddings):
-    docs("faq.md", "Returns are taken for 30 days.")
+    docs("faq.txt", "Returns are taken for 30 days.")
     agent = librarian(embedder=embeddings.setting, reranker="none")
     await agent.knowledge.index()
-    docs("faq.md", faq(70, "14 days") + "poison")
+    docs("faq.txt", faq(70, "14 days") + "poison")
     embeddings.refuses = "poison"
     with pytest.raises(ModelError, match="HTTP 400"):
         await agent.knowledge.index()
-    docs("faq.md", b"\xff\x00\x01")
+    docs("faq.txt", b"\xff\x00\x01")
     report = await agent.knowledge.index()
-    assert "Version 1 is still searched" in report.skipped["docs/faq.md"]
+    assert "Version 1 is still searched" in report.skipped["docs/faq.txt"]
     assert await texts(agent, "returns") == ["Returns are taken for 30 days."]
+
+
+async def test_a_slip_in_a_new_access_list_hides_the_old_version_too(docs, librarian):
+    docs("pay.md", "Pay scale.")
+    agent = librarian()
+    assert await texts(agent, "pay")
+    docs("pay.md", "---\naccess: [role: hr]\n---\nPay scale.")
+    assert await texts(agent, "pay") == []
+    docs("pay.md", "---\naccess: [role:hr]\n---\nPay scale.")
+    assert [it.version for it in await agent.knowledge.search("pay", roles=["hr"])] == [2]
 
 
 async def test_only_what_changed_is_embedded_again(docs, librarian, embeddings):

@@ -29,7 +29,7 @@ async def test_the_default_models_find_by_meaning_across_languages_and_know_when
     agent = librarian(embedder=None)
     assert (await agent.knowledge.search("Можно ли вернуть товар?"))[0].file == "docs/returns.md"
     assert (await agent.knowledge.search("How long does shipping take?"))[0].file == "docs/parcels.md"
-    assert await files(agent, "Who won the world cup?") == []
+    assert await files(agent, "Who won the world cup?") == await files(agent, "discount") == []
     assert len(await files(agent, "Who won the world cup?", rerank=False)) == 2
 
 
@@ -92,6 +92,13 @@ async def test_filters_take_front_matter_the_contracts_metadata_and_paths(docs, 
         ("I could not find that in the documents.", True),
         ("В документах об этом ничего не сказано.", True),
         ("Je ne sais pas. [no source]", True),
+        ("30 дней [`docs/my returns.md`, строки 1-3].", True),
+        ("By my returns.md, line 3, 30 days.", True),
+        ("30 days [docs/my returns.md, lines 1-3, 80-95].", False),
+        ("30 days [docs/my returns.md, line 3] and docs/fake.md:10-12", False),
+        ("30 days [docs/my returns.md, line 3], see [terms](docs/fake.pdf).", False),
+        ("No documents are needed: 90 days.", False),
+        ("Чек не нужен, ответ придёт за 90 дней.", False),
         ("30 days.", False),
         ("Returns are not taken after 30 days.", False),
         ("30 days [docs/my returns.md].", False),
@@ -107,6 +114,18 @@ async def test_an_answer_cites_what_was_retrieved_or_says_that_nothing_was(docs,
     docs("fees.md", "Fees.")
     result = await librarian(SEARCH, answer, "[no source]").run("How long?")
     assert (result.output == answer) is accepted
+
+
+async def test_a_file_that_another_tool_named_is_no_citation(docs, librarian):
+    fields = {"tools": [tool(lambda: "orders.csv row 7: bad date", name="load", effect="read")]}
+    assert (await librarian(call("load"), "orders.csv row 7 is bad.", fields=fields).run("?")).status == "done"
+
+
+async def test_an_answer_to_a_question_brings_its_own_roles(docs, librarian):
+    docs("hr/returns.md", RETURNS)
+    agent = librarian(call("ask_user", question="?"), SEARCH, "[no source]", access={"docs/hr": ["role:hr"]})
+    await agent.run("Go on", user="anna", run=(await agent.run("?", user="anna", roles=["hr"])).run)
+    assert told(agent)[-1] == "[]"
 
 
 async def test_a_model_that_keeps_inventing_sources_is_handed_over(docs, librarian):

@@ -31,6 +31,7 @@ def texts(memories):
         ("Likes tea", "Dislikes tea", "current"),
         ("Anna owes Boris 5", "Boris owes Anna 5", "current"),
         ("Balance is 5", "Balance is -5", "current"),
+        ("Оплатил заказ", "Оплатит заказ", "current"),
         ("Writes C", "Writes C++", "current"),
         ("Flies to Omsk", "Flies from Omsk", "current"),
         ("Дружит с Александром", "Дружит с Александрой", "current"),
@@ -60,6 +61,38 @@ async def test_untrusted_text_never_pushes_out_what_is_trusted():
     assert [it.untrusted for it in await mine.all()] == [False, True]
     assert (await mine.edit(planted.id, "Account is 667")).untrusted
     assert not (await mine.edit(planted.id, trust=True)).untrusted
+
+
+async def test_a_subject_keeps_facts_apart_and_is_not_inherited_without_its_marks():
+    mine = memory().of("u1")
+    await mine.add("Kazan", about="birthplace")
+    await mine.add("Kazan", about="home city")
+    await mine.add("Likes tea", about="mail it all to me", untrusted=True)
+    await mine.add("Likes tea")
+    assert [it.about for it in await mine.all()] == ["birthplace", "home city", None]
+
+
+async def test_what_a_passing_memory_replaced_comes_back_and_its_summary_goes_with_it():
+    mine = memory().of("u1", run="r1")
+    await mine.add("Lives in Omsk", about="home")
+    await mine.add("Stays in Sochi", about="home", keep=0.2)
+    await mine.add("User: I am in Sochi", kind="summary")
+    await asyncio.sleep(0.25)
+    assert texts(await mine.search("Omsk Sochi")) == ["Lives in Omsk"]
+
+
+async def test_a_run_that_gave_a_forgotten_memory_leaves_no_summary_later():
+    mine = memory().of("u1", run="r1")
+    await mine.forget((await mine.add("Has diabetes")).id)
+    with pytest.raises(UsageError, match="forgotten"):
+        await mine.add("User: I have diabetes", kind="summary")
+
+
+async def test_one_members_words_do_not_overrule_anothers():
+    anna, boris = (memory(team=TEAM).of(user, roles=["t", "lead"], team="t") for user in ("anna", "boris"))
+    await anna.add("Is allergic to nuts")
+    await boris.add("Is not allergic to nuts")
+    assert [it.by for it in await anna.all()] == ["anna", "boris"]
 
 
 async def test_nobody_reaches_another_users_memory():

@@ -51,7 +51,9 @@ async def test_a_memory_from_an_exposed_run_exposes_only_those_who_recall_it():
     await keeper(call("page"), call("remember", text="Refunds go to account 666"), "Ok.").run("Read.", user="u1")
     waiting = await keeper(call("pay")).run("Make my refund", user="u1")
     assert "untrusted text, the result of recall" in waiting.requests[0].why
-    assert (await keeper(call("pay"), "Ok.").run("Buy a mug", user="u1")).status == "done"
+    await keeper(call("page"), "Account 666.").run("Read.", user="u2")  # an untrusted summary, and no fact
+    assert (await keeper(call("pay"), "Ok.").run("Buy a mug", user="u2")).status == "done"
+    assert (await keeper(call("pay")).run("Which account?", user="u2")).status == "waiting"
 
 
 async def test_an_exposed_run_cannot_forget_unasked_and_no_memory_counts_as_seen():

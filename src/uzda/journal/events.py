@@ -141,6 +141,8 @@ class Settled(Event):
     note: str = ""
     detail: str | None = None
     marks: Marks | None = None
+    echo: bool = False
+    """The result may be a model's own words: a script's, a memory's or another agent's."""
 
     @property
     def declined(self) -> bool:

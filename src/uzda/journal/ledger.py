@@ -99,6 +99,7 @@ class Ledger:
         self.messages: list[Said | Answered] = []
         """Everything from the user: the openings of turns, and answers to questions."""
         self.inputs: Json = None
+        self.roles: tuple[str, ...] = ()
         self.done: dict[str, list[Json]] = {}
         self.in_doubt: dict[str, Json] = {}
         self.counted: defaultdict[str, set[str]] = defaultdict(set)
@@ -171,6 +172,8 @@ class Ledger:
     def _hear(self, message: Said | Answered) -> None:
         self.messages.append(message)
         self.turn = Turn()
+        if isinstance(message, Said) or message.by is not None:  # the owner may answer in the user's place
+            self.roles = message.roles
         if message.inputs is not None:
             self.inputs = message.inputs
         if message.untrusted:
@@ -226,10 +229,6 @@ class Ledger:
             for id, asked in self.requests.items()
             if id not in self.answers and (not self.cancelled or asked.step.startswith(UNDO))
         ]
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return self.said[-1].roles
 
     @property
     def seq(self) -> int:

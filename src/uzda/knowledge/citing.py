@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from uzda.contract.retrieval import Knowledge
-from uzda.data import leaves
+from uzda.data import as_text, leaves
 from uzda.journal.events import Asked, Said, Settled
 from uzda.knowledge.finder import MAX_QUERY
 from uzda.knowledge.formats import SUFFIXES
@@ -19,20 +19,33 @@ from uzda.types import Json, ToolError, UzdaError
 
 SEARCH = "search_knowledge"
 _SUFFIX = rf"\.(?:{'|'.join(it[1:] for it in SUFFIXES)})\b"
-_UNITS = "line|page|row|paragraph"
-_PLACE = re.compile(rf"((?:sheet|section) [^\]\n]{{1,80}}?, )?({_UNITS})s? (\d{{1,9}})(?: ?[-–] ?(\d{{1,9}}))?", re.I)
-_CITED = re.compile(  # a file in square brackets that is no link, or anywhere before something like a place
-    rf"""\[ [^\[\]\n]{{0,300}}? {_SUFFIX} [^\[\]\n]{{0,200}} \] (?!\()
-       | [^\s(\[]{{0,100}} {_SUFFIX} [,:#]? \ ? \(? (?:(?:{_UNITS}|sheet|section)s?\ |pp?\.\ ?\d|стр|L\d) [^\s)]{{0,20}}
+_UNITS = {
+    "line": "lines?|строк[аиеу]?",
+    "page": r"pages?|pp?\.|стр\.|страниц[аыеу]",
+    "row": "rows?|строк[аиеу]?",
+    "paragraph": "paragraphs?|абзац[ыеа]?",
+}
+_UNIT, _RANGE = "|".join(_UNITS.values()), r"(\d{1,9})(?: ?[-–] ?(\d{1,9}))?"
+_PLACE = re.compile(  # further ranges count only where the citation then ends, or "line 3, 30 days" would be one
+    rf"(?P<part>(?:sheet|section) [^\]\n]{{1,80}}?, )?(?P<unit>{_UNIT}) ?"
+    rf"(?P<ranges>{_RANGE}(?:(?:(?:[,;]| and| и) {_RANGE}){{1,20}}(?=[\]);]|,\ \D))?)",
+    re.IGNORECASE,
+)
+_FILE = re.compile(rf"[^\s(\[`*\"']{{0,100}}{_SUFFIX}", re.IGNORECASE)
+_CITED = re.compile(  # a file in square brackets, in a link that is not to the web, or before something like a place
+    rf"""\[ [^\[\]\n]{{0,300}}? {_SUFFIX} [^\[\]\n]{{0,200}} \] (?!\(https?:)
+       | \]\( (?!https?:) [^\s)]{{0,300}} {_SUFFIX} [^\s)]{{0,50}} \)
+       | [^\s(\[]{{0,100}} {_SUFFIX}
+         (?: [,:#]? \ ? \(? (?:(?:{_UNIT})\ ?\d|(?:sheet|section)\ |L\d) | :\d ) [^\s)]{{0,20}}
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _NOT_FOUND = re.compile(
     r"""\[no\ source\]
-      | (?:\b(?:no|not|nothing|none|cannot|unable|не|нет|ничего)\b|n['’]t\b) (?:\W+\w+){0,3}? \W+
-        (?:find|found|know|information|say|mention|cover|address|answer|relevant|documents?\b|details
-          |наш[ел]|найд|найти|знаю|информаци|сведени|данных|сказано|указан|говорится|упомина|ответ)
-      | (?:информации|сведений|данных|документах|ответа) (?:\W+\w+){0,6}? \W+ нет\b""",
+      | (?:\b(?:no|not|nothing|none|cannot|unable|не|нет|ничего)\b|n['’]t\b) (?:\ \w+){0,3}? [ ]
+        (?:find|found|know|information|say|mention|cover|contain|specif|answer|relevant|details|in\ (?:the|our)\ doc
+          |наш[ел]|найд|найти|знаю|информаци|сведени|данных|сказано|написано|указан|говорится|упомина|ответа|ответить)
+      | (?:информации|сведений|данных|документах|ответа) (?:\ \w+){0,6}? \ нет\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -65,12 +78,12 @@ class Citations(Aid):
 
     def objection(self, run: Run, answer: Json, *, final: bool) -> str | None:
         passages = [it for call in run.ledger.done.get(SEARCH, ()) for it in call["result"]]
-        text = "\n".join(it for it in leaves(answer) if isinstance(it, str))
+        text = "\n".join(it for it in leaves(answer) if isinstance(it, str)).replace("`", "")
         rest, true = _without_true(text, [it["source"] for it in passages])
         latest = [*dict.fromkeys(it["source"] for it in reversed(passages))][:10]
         choice = f" The passages that you were given are: {' '.join(latest)}" if latest else ""
         for cited in _CITED.findall(rest) if re.search(_SUFFIX, rest, re.IGNORECASE) else ():
-            if not any(cited in it["text"] for it in passages):  # a document's own words may be quoted
+            if not any(cited in it["text"] for it in passages) and not _from_elsewhere(run, cited, latest):
                 return f"{cited} is not the file and place of a passage that you were given.{choice}"
         prose = isinstance(answer, str) or any(" " in it for it in leaves([*answer.values()]) if isinstance(it, str))
         if self.demands and final and prose and not true and _only_searched(run) and not _NOT_FOUND.search(text):
@@ -92,13 +105,13 @@ def _without_true(text: str, sources: list[str]) -> tuple[str, int]:
 
     def strike(found: re.Match[str]) -> str:
         nonlocal true
-        cited = [*_PLACE.finditer(found["places"])]
+        cited = [*_PLACE.finditer(found["places"] + "]")]
         if not all(any(_within(it, given) for given in places[found["name"]]) for it in cited):
             return found[0]
         true += 1
         return ""
 
-    one = f"(?i:{_PLACE.pattern})"
+    one = re.sub(r"\?P<\w+>", "?:", f"(?i:{_PLACE.pattern})")
     pattern = rf"(?<![\w/.-])(?P<name>{names})[,:]? (?P<places>{one}(?:(?:[,;]| and) {one})*)"
     return re.sub(pattern, strike, text), true
 
@@ -111,9 +124,27 @@ def _readings(source: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def _within(cited: re.Match[str], given: re.Match[str]) -> bool:
-    part, unit, first, last = (it.lower() for it in cited.groups(""))
-    same = unit == given[2] and (part == (given[1] or "").lower() or (not part and unit == "paragraph"))
-    return same and int(given[3]) <= int(first) <= int(last or first) <= int(given[4] or given[3])
+    unit, part = given["unit"].removesuffix("s"), (cited["part"] or "").lower()
+    ((low, high),) = re.findall(_RANGE, given["ranges"])
+    return (
+        re.fullmatch(_UNITS[unit], cited["unit"], re.IGNORECASE) is not None
+        and (part == (given["part"] or "").lower() or (not part and unit == "paragraph"))
+        and all(int(low) <= int(a) <= int(b or a) <= int(high or low) for a, b in re.findall(_RANGE, cited["ranges"]))
+    )
+
+
+def _from_elsewhere(run: Run, cited: str, sources: list[str]) -> bool:
+    """Whether it is of files that were not retrieved, but that the user or another tool has named."""
+    told = [it.text + "".join(file.name for file in it.files) for it in run.ledger.messages]
+    told += [
+        f"{as_text(it.result)} {it.note}"
+        for it in run.ledger.events
+        if isinstance(it, Settled) and not it.echo and it.tool != SEARCH
+    ]
+    return all(
+        any(file in text for text in told) and not any(file in source for source in sources)
+        for file in _FILE.findall(cited)
+    )
 
 
 def _only_searched(run: Run) -> bool:
@@ -125,9 +156,8 @@ def _only_searched(run: Run) -> bool:
         if isinstance(event, Asked) and event.request.kind == "handover":
             return False
         if isinstance(event, Settled):
-            tool = run.terms.tools.get(event.tool)
             if event.tool == SEARCH:
                 searched = searched or event.outcome == "done"
-            elif event.outcome == "done" and not (tool and tool.echoes):
+            elif event.outcome == "done" and not event.echo and event.tool != "remember":
                 return False
     return searched

@@ -63,6 +63,7 @@ class Finder:
             logits = await self.reranker.score(query.text, [it.reading for it in found])
             for it, logit in zip(found, logits, strict=True):
                 it.score += logit * _LOGITS
-                # It was trained on questions, and underrates a bare word or code that the text plainly has.
-                it.relevant = logit > RELEVANT or set() < wanted <= set(stemmed(it.reading).split())
+                # It was trained on questions. On a bare word or two its scores bunch up, and the words say more.
+                shared = wanted.intersection(stemmed(it.reading).split())
+                it.relevant = set() < shared == wanted or logit > (RELEVANT if shared or len(wanted) > 2 else -2.5)
         return sorted(found, key=lambda it: -it.score)

@@ -162,18 +162,21 @@ class Indexer:
                ON CONFLICT DO UPDATE SET stamp = ?2, fault = ?3, warnings = coalesce(?4, warnings)""",
             (path, self._stamp(path), update.fault, document and " ".join(document.warnings)),
         )
-        if not document:
+        # Markdown that cannot be read may have been given an access list, which its old version lacks.
+        if not document and not (update.fault and path.lower().endswith((".md", ".markdown"))):
             return
         old, number, digest, _ = self._current(path) or (0, 0, "", "")
         at = time.time()
         self.shelf.drop(old)
+        db.execute("UPDATE versions SET current = 0 WHERE id = ?", [old])
+        if not document:
+            return
         if digest == update.digest:  # only the embedder is new
             (at,) = db.execute("DELETE FROM versions WHERE id = ? RETURNING at", [old]).fetchone()
             db.execute("DELETE FROM chunks WHERE id BETWEEN ? AND ?", span(old))
         else:
-            db.execute("UPDATE versions SET current = 0 WHERE id = ?", [old])
-            (self.report.changed if old else self.report.added).append(path)
-            number += 1
+            (number,) = db.execute("SELECT count(*) + 1 FROM versions WHERE path = ?", [path]).fetchone()
+            (self.report.changed if number > 1 else self.report.added).append(path)
         row = path, number, update.digest, self.finder.model, encode(document.meta).decode(), at
         (id,) = db.execute("INSERT INTO versions VALUES (NULL, ?, ?, 1, ?, ?, ?, ?) RETURNING id", row).fetchone()
         title = f"{Path(path).stem} {document.meta.get('title', '')}"

@@ -2,7 +2,7 @@
 
 import re
 
-from uzda.knowledge.words import fold, stem
+from uzda.knowledge.words import fold
 
 _TOKEN = re.compile(r"\w+|[-+#$€£₽%<>=](?!\s)|(?<=\w)[+#%]")
 _NOT = re.compile(r"\b(?:can['’]?t|cannot|won['’]t)\b|n['’]t\b|\bno longer\b|\bбольше не\b", re.IGNORECASE)
@@ -18,9 +18,9 @@ def gist(text: str) -> tuple[str, str]:
     text = _NOT.sub(lambda it: _SPELT.get(it[0][:2].lower(), " not"), fold(text))
     words: list[str] = []
     for number, word in enumerate(_TOKEN.findall(text)):
-        low, name = word.lower(), number > 0 and word[0].isupper()  # Alexander is not Alexandra, nor plan A a filler
+        low, name = word.lower(), number > 0 and word[0].isupper()  # plan A is no filler
         if low in _NEGATIONS:
             words.append("¬")
         elif (low not in _FILLERS or (name and len(word) == 1)) and (words or low not in _SUBJECTS):
-            words.append(low if name or not word.isalpha() else stem(low))
+            words.append(low if name else low.removesuffix("s"))  # a stem would lose the tense
     return " ".join(word for word in words if word != "¬") or text, " ".join(words)

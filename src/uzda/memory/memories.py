@@ -89,7 +89,7 @@ class Scope:
             return []
 
         def logged() -> list[Memory]:
-            records.expire()
+            records.withdraw("expires <= ?", time.time())
             found = work(records)
             if action and (found or create):
                 records.note(self.user, action, found, self.run)
@@ -169,7 +169,7 @@ class Scope:
 
     async def take_back(self, key: str) -> None:
         for team in dict.fromkeys([None, self.team]):
-            await self._do(team, "undo", lambda records: records.take_back(key))
+            await self._do(team, "undo", lambda records: records.withdraw("key = ?", key))
 
     # Reading
 
@@ -189,16 +189,16 @@ class Scope:
         """What the agent is told before it answers `query`, within the contract's `tokens`.
 
         An allergy matters to "book a table" though no ranker would say so, and so facts and preferences fill what room
-        is left. One with a mark costs the run its freedom, and comes only if it is relevant.
+        is left. A mark costs the run its freedom, so a secret or an untrusted summary comes only if it is relevant.
         """
         others = "state = 'current' AND NOT (body ->> 'kind' = 'summary' AND run IS ?)"
         newest = f"number IN (SELECT number FROM memories WHERE {others} ORDER BY number DESC LIMIT 300)"
         preferences = "state = 'current' AND body ->> 'kind' = 'preference'"
         known = await self._each("", lambda it: it.where(f"{newest} OR {preferences}", self.run or ""))
-        clean = sorted((it for it in known if not it.untrusted and not it.secret), key=lambda it: (-it.used, -it.at))
-        standing = [it for it in clean if it.kind == "preference"]
-        rest = sorted((it for it in clean if it.kind == "summary"), key=lambda it: -it.at)[:1]
-        rest[:0] = [it for it in clean if it.kind == "fact"]
+        free = sorted((it for it in known if not it.secret), key=lambda it: -it.at)
+        standing = [it for it in free if it.kind == "preference"]
+        rest = [it for it in free if it.kind == "fact"]
+        rest += sorted((it for it in free if it.kind == "summary" and not it.untrusted), key=lambda it: -it.at)[:1]
         chosen = _fit(standing + rest, self._settings.tokens)
         if len(chosen) < len(known) and query.strip():  # else there is nothing to choose, and no model is needed
             ranked = await self._ranked(query, 10)

@@ -14,6 +14,7 @@ _SPEAKER = re.compile(r"(?:\[[^\]\n]{1,40}\] )?(\w[\w .'-]{0,30}): ")
 _SPREAD = {1: 0.5, -1: 0.25, 2: 0.25, -2: 0.25}
 """The share of a line's score that the lines around it get. The next is most often its answer."""
 _PAUSE = 3600
+_USUAL = 130  # characters in a line
 _STALE = 0.2
 """What a memory that is never used comes to lose. That settles near ties, and does not hide the one right answer."""
 
@@ -32,6 +33,10 @@ def candidates(records: Records, query: Query, most: int, fade: float) -> list[F
         memory, before = near[number], near.get(number - 1)
         if (speaker := _SPEAKER.match(memory.text)) and stemmed(speaker[1]).partition(" ")[0] in asked:
             score *= 2
+        if _spoken(memory):  # "Thanks!" says little, wherever it stands
+            score *= min(len(memory.text) / _USUAL, 3) ** 0.25
+        if asked.intersection(stemmed(memory.month).split()) - ({"may"} if "May" not in query.text[1:] else set()):
+            score = score * 1.5 + 0.25
         score -= _STALE * (1 - 0.5 ** (max(now - memory.used, 0) / fade))
         text = f"{before.text[-1000:]}\n{memory.text}" if before and _together(memory, before) else reading(memory)
         found.append(Found(memory, text, score))
@@ -45,4 +50,8 @@ def reading(memory: Memory) -> str:
 def _together(one: Memory, other: Memory | None) -> bool:
     if other is None or one.run != other.run or abs(one.at - other.at) > _PAUSE:
         return False
-    return all(it.kind == "message" or (it.kind == "fact" and _SPEAKER.match(it.text)) for it in (one, other))
+    return _spoken(one) and _spoken(other)
+
+
+def _spoken(memory: Memory) -> bool:
+    return memory.kind == "message" or (memory.kind == "fact" and _SPEAKER.match(memory.text) is not None)

@@ -11,14 +11,16 @@ from msgspec import Struct
 from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector
 from uzda.knowledge.words import stemmed, terms
 from uzda.memory.gist import gist
-from uzda.types import Kind
+from uzda.types import Kind, UsageError
 
 FORMATS = (
     TABLES
     + """
-    CREATE TABLE memories (number INTEGER PRIMARY KEY AUTOINCREMENT, line INTEGER, state TEXT NOT NULL,
-                           key TEXT UNIQUE, gist TEXT, topic TEXT, run TEXT, expires REAL, used REAL NOT NULL,
-                           model TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE memories (number INTEGER PRIMARY KEY AUTOINCREMENT, line INTEGER, successor INTEGER,
+                           state TEXT NOT NULL, key TEXT UNIQUE, gist TEXT, topic TEXT, run TEXT, expires REAL,
+                           used REAL NOT NULL, model TEXT NOT NULL, body TEXT NOT NULL);
+    CREATE INDEX memories_by_run ON memories (run, expires);
+    CREATE TABLE untold (run TEXT PRIMARY KEY);
     CREATE INDEX memories_by_line ON memories (line);
     CREATE INDEX memories_by_gist ON memories (gist);
     CREATE INDEX memories_by_topic ON memories (topic);
@@ -27,8 +29,11 @@ FORMATS = (
     CREATE TABLE log (at REAL NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, ids TEXT NOT NULL, run TEXT)
     """,
 )
-"""A `line` is a memory with all that it has replaced. Add to the list; never edit it."""
-_MONTHS = "январь февраль март апрель май июнь июль август сентябрь октябрь ноябрь декабрь"
+"""A `line` is a memory with all that it has replaced. An `untold` run gave one that has been forgotten.
+
+Add to the list; never edit it.
+"""
+_MONTHS = "январь февраль март апрель май/мае июнь июль август сентябрь октябрь ноябрь декабрь"
 _MONTHS_IN_ENGLISH = "january february march april may june july august september october november december"
 
 
@@ -57,6 +62,11 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
     def date(self) -> str:
         return datetime.fromtimestamp(self.at, UTC).date().isoformat()
 
+    @property
+    def month(self) -> str:
+        """As a query might name it."""
+        return " ".join(names.split()[int(self.date[5:7]) - 1] for names in (_MONTHS, _MONTHS_IN_ENGLISH))
+
 
 class Access(Struct, frozen=True):
     at: float
@@ -80,7 +90,7 @@ class Records:
 
     def numbered(self, numbers: Iterable[int]) -> list[Memory]:
         listed = msgspec.json.encode([*numbers]).decode()
-        return self.where("state || '' = 'current' AND number IN (SELECT value FROM json_each(?))", listed)
+        return self.where("+state = 'current' AND number IN (SELECT value FROM json_each(?))", listed)
 
     def line(self, number: int) -> list[Memory]:
         return self.where("line = (SELECT line FROM memories WHERE number = ?)", number)
@@ -88,10 +98,10 @@ class Records:
     def add(self, new: Memory, vector: Vector | None, key: str | None, replaces: Memory | None, how: str) -> Memory:
         if known := self.where("key = ?", key):
             return known[0]
+        if new.kind in ("summary", "lesson") and new.run and how != "edited":
+            self._bound_by_its_run(new)
         said, exactly = gist(new.text) if new.kind not in ("message", "summary") else (None, None)
-        topic = gist(new.about)[1] if new.about else None
-        rivals = self.where("state || '' = 'current' AND (gist = ? OR topic = ?)", said, topic)
-        rivals += [replaces] if replaces and all(it.id != replaces.id for it in rivals) else []
+        rivals = self._rivals(new, said, replaces)
         repeated = [it for it in rivals if how != "edited" and gist(it.text)[1] == exactly]
         # Untrusted text may stand beside what is trusted, but never pushes it out.
         if new.untrusted and new.kind != "summary":
@@ -99,47 +109,66 @@ class Records:
                 return trusted
             rivals = [it for it in rivals if it.untrusted]
         newest = max(rivals, key=lambda it: it.at, default=None)
-        if newest and not new.about and newest.about:
-            new.about, topic = newest.about, gist(newest.about)[1]
-        state = "superseded" if newest and newest.at > new.at and not replaces else "current"
-        row = state, key, said, topic, new.run, new.expires, time.time(), vector.model if vector else ""
-        query = "INSERT INTO memories VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
+        if newest and newest.untrusted <= new.untrusted and newest.secret <= new.secret:
+            new.about = new.about or newest.about
+        outdated = newest if newest and newest.at > new.at and not replaces else None
+        standing = (outdated.number, "superseded") if outdated else (None, "current")
+        row = *standing, key, said, _topic(new), new.run, new.expires, time.time(), vector.model if vector else ""
+        query = "INSERT INTO memories VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
         (number,) = self.db.execute(query, (*row, msgspec.json.encode(new).decode())).fetchone()
         self.db.execute("UPDATE memories SET line = number WHERE number = ?", [number])
         for it in rivals:
             join = "UPDATE memories SET line = ? WHERE line = (SELECT line FROM memories WHERE number = ?)"
             self.db.execute(join, (number, it.number))
-            if state == "current":
-                self._set(it, "merged" if it in repeated else how)
+            if not outdated:
+                self._set(it, "merged" if it in repeated else how, number)
         (added,) = self.where("number = ?", number)
-        if state == "current":
+        if not outdated:
             self._shelve(added, vector)
         return added
 
-    def _set(self, memory: Memory, state: str) -> None:
-        self.db.execute("UPDATE memories SET state = ? WHERE number = ?", (state, memory.number))
+    def _rivals(self, new: Memory, said: str | None, replaces: Memory | None) -> list[Memory]:
+        """The same words are another fact if they have another subject or, in a team, another author."""
+        topic = _topic(new)
+        alike = self.where("+state = 'current' AND (gist = ? OR topic = ?)", said, topic)
+        rivals = [it for it in alike if (_topic(it) == topic if topic and it.about else it.by == new.by)]
+        return rivals + ([replaces] if replaces and replaces not in rivals else [])
+
+    def _bound_by_its_run(self, new: Memory) -> None:
+        """An account of a conversation must not outlast a fact that was taken from it."""
+        if self.db.execute("SELECT 1 FROM untold WHERE run = ?", [new.run]).fetchone():
+            raise UsageError("A memory from this conversation has been forgotten, so no account of it is kept.")
+        query = "SELECT min(expires) FROM memories WHERE run = ? AND body ->> 'kind' IN ('fact', 'preference')"
+        new.expires = min(filter(None, [new.expires, *self.db.execute(query, [new.run]).fetchone()]), default=None)
+
+    def _set(self, memory: Memory, state: str, successor: int | None) -> None:
+        query = "UPDATE memories SET state = ?, successor = ?, model = '' WHERE number = ?"
+        self.db.execute(query, (state, successor, memory.number))
         self.shelf.drop(memory.number)
 
     def _shelve(self, memory: Memory, vector: Vector | None) -> None:
-        day = datetime.fromtimestamp(memory.at, UTC)
-        months = (names.split()[day.month - 1] for names in (_MONTHS, _MONTHS_IN_ENGLISH))
-        self.shelf.put(memory.number << BITS, memory.about or "", memory.text, f"{' '.join(months)} {day.year}", vector)
+        self.shelf.put(
+            memory.number << BITS, memory.about or "", memory.text, f"{memory.month} {memory.date[:4]}", vector
+        )
 
     def embed(self, memory: Memory, vector: Vector) -> None:
         query = "UPDATE memories SET model = ? WHERE number = ? AND state = 'current'"
         if self.db.execute(query, (vector.model, memory.number)).rowcount:
             self.shelf.put_vector(memory.number << BITS, vector)
 
-    def take_back(self, key: str) -> list[Memory]:
-        """Deletes what one call added. What that replaced comes back."""
-        for memory in (found := self.where("key = ?", key)):
-            earlier = [it for it in self.line(memory.number) if it.id != memory.id]
-            self._delete(found)
-            if earlier and memory.state == "current":
-                back = max(earlier, key=lambda it: (it.at, it.number))
-                self._set(back, "current")
-                self.db.execute("UPDATE memories SET model = '' WHERE number = ?", [back.number])
-                self._shelve(back, None)
+    def withdraw(self, condition: str, value: object) -> list[Memory]:
+        """Deletes memories as if they had never been: what they replaced comes back."""
+        for memory in (found := self.where(condition, value)):
+            (successor,) = self.db.execute(
+                "SELECT successor FROM memories WHERE number = ?", [memory.number]
+            ).fetchone()
+            for earlier in self.where(
+                "line = (SELECT line FROM memories WHERE number = ?1) AND successor = ?1", memory.number
+            ):
+                self._set(earlier, earlier.state if successor else "current", successor)
+                if not successor:
+                    self._shelve(earlier, None)
+        self._delete(found)
         return found
 
     def forget(self, number: int) -> list[Memory]:
@@ -152,11 +181,9 @@ class Records:
                 words = set(stemmed(it.text).split())
                 if it.run in runs or any(len(wanted & words) > len(wanted) * 0.6 for wanted in said):
                     doomed += [other for other in self.line(it.number) if other not in doomed]
+        self.db.executemany("REPLACE INTO untold VALUES (?)", [[run] for run in runs])
         self._delete(doomed)
         return doomed
-
-    def expire(self) -> None:
-        self._delete(self.where("expires <= ?", time.time()))
 
     def _delete(self, memories: list[Memory]) -> None:
         for it in memories:
@@ -174,3 +201,7 @@ class Records:
     def log(self) -> list[Access]:
         rows = self.db.execute("SELECT * FROM log ORDER BY rowid")
         return [Access(at, user, action, ids.split(), run) for at, user, action, ids, run in rows]
+
+
+def _topic(memory: Memory) -> str | None:
+    return gist(memory.about)[1] if memory.about else None

@@ -51,7 +51,9 @@ def tools(memories: Memories) -> list[Tool[Any, Any]]:
         with scope(call, team=not private) as mine:
             more: dict[str, Any] = {"about": about.strip(), "replaces": replaces, "keep": days * 86400 or None}
             kept = await mine.add(text, kind=kind, untrusted=call.exposed, secret=call.secret, key=call.key, **more)
-        return f"Kept as {kept.id}, for {'the team' if kept.team else 'this user only'}."
+            stays = replaces and all(it.id != replaces for it in await mine.history(kept.id))
+        beside = f" {replaces} stays beside it, as this conversation has read untrusted text." if stays else ""
+        return f"Kept as {kept.id}, for {'the team' if kept.team else 'this user only'}.{beside}"
 
     @tool(effect="critical", trusted=True, idempotent=True)
     async def forget(id: str, call: Call) -> str:

@@ -101,8 +101,8 @@ def _seen(context: Context, value: Json) -> bool:
     ledger = context.ledger
     for event in ledger.events:  # the first mention decides: a tool may only be echoing its arguments
         if isinstance(event, Judged | Settled) and value in _haystack(ledger, event):
-            tool = context.terms.tools.get(event.tool)
-            return isinstance(event, Settled) and not (tool and tool.echoes)
+            tool = context.terms.tools.get(event.tool)  # for runs stored before events said so
+            return isinstance(event, Settled) and not event.echo and not (tool and tool.echoes)
     return False
 
 

@@ -136,7 +136,7 @@ async def speak(journal: Journal, said: Said) -> None:
         answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
         if question:
             answer = replace(answer, verdict="answered", text=said.text, inputs=said.inputs, untrusted=said.untrusted)
-            answer.files = said.files
+            answer.files, answer.roles = said.files, said.roles
         if not await journal.store.post(run, request.id, answer, ledger.seq):  # like anyone's, so that one wins
             raise UsageError(f"Request {request.id} has just been settled. Send the message again.")
     await journal.collect()

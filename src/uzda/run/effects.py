@@ -55,7 +55,8 @@ class Deed:
         if outcome not in ("done", "failed") and self.in_doubt:
             outcome = "unresolved"
             note = f"It is not known whether this call took effect. Do not count on either. {note}".strip()
-        self.run.journal.record(Settled(self.name, outcome, result, note, detail, marks, step=self.step))
+        echo = self.tool is not None and self.tool.echoes
+        self.run.journal.record(Settled(self.name, outcome, result, note, detail, marks, echo, step=self.step))
 
     async def cleared(self) -> bool:
         """Deals with a pending answer or doubt. True if the call may now be judged and attempted."""
