@@ -3,10 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from uzda.types import ContractError, ModelError, Request, StoreError, ToolError, UsageError, UzdaError
+from uzda.types import ContractError, ModelError, Request, StepError, StoreError, ToolError, UsageError, UzdaError
 
 if TYPE_CHECKING:
     from uzda.agent import Agent
+    from uzda.functions import llm
+    from uzda.patterns.goals import pursue
+    from uzda.patterns.planning import plan
+    from uzda.patterns.reflection import reflect
+    from uzda.patterns.steps import Steps
+    from uzda.patterns.teams import auction, supervise
+    from uzda.patterns.voting import debate, vote
     from uzda.run.result import NotDone, Result
     from uzda.tools.hook import Call, Tools
     from uzda.tools.tool import Tool, tool
@@ -19,7 +26,16 @@ _HOMES = {
     "Result": "run.result",
     "Tool": "tools.tool",
     "Tools": "tools.hook",
+    "Steps": "patterns.steps",
+    "auction": "patterns.teams",
+    "debate": "patterns.voting",
+    "llm": "functions",
+    "plan": "patterns.planning",
+    "pursue": "patterns.goals",
+    "reflect": "patterns.reflection",
+    "supervise": "patterns.teams",
     "tool": "tools.tool",
+    "vote": "patterns.voting",
 }
 __all__ = [
     "Agent",
@@ -29,13 +45,23 @@ __all__ = [
     "NotDone",
     "Request",
     "Result",
+    "StepError",
+    "Steps",
     "StoreError",
     "Tool",
     "ToolError",
     "Tools",
     "UsageError",
     "UzdaError",
+    "auction",
+    "debate",
+    "llm",
+    "plan",
+    "pursue",
+    "reflect",
+    "supervise",
     "tool",
+    "vote",
 ]
 
 

@@ -3,24 +3,25 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterable, Sequence
-from functools import partial
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from uzda.binding import Binding
-from uzda.binding.models import ModelPicker
+from uzda.binding.cast import Cast, check_model
 from uzda.contract.source import Source
 from uzda.data import clean, explain, plain
-from uzda.journal.events import Event, Said, Started, Verdict
-from uzda.journal.journal import Journal, Watch, no_such_run, own, read
+from uzda.journal.events import Event, Resumed, Said, Started, Verdict
+from uzda.journal.journal import Busy, Journal, Watch, no_such_run, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store, open_store
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
 from uzda.run import desk
 from uzda.run.attachments import File, attachments
-from uzda.run.driver import drive, due
+from uzda.run.driver import drive
+from uzda.run.fork import branch
 from uzda.run.result import Result
 from uzda.run.run import Run
 from uzda.run.terms import Terms
@@ -29,6 +30,7 @@ from uzda.types import Ceiling, Json, Request, Status, UsageError, check_caller,
 if TYPE_CHECKING:
     from uzda.knowledge.library import Library
     from uzda.memory.memories import Memories
+    from uzda.run.playback import Replay
 
 MAX_TEXT = 1_000_000
 
@@ -60,9 +62,8 @@ class Agent:
 
     def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:
         self.binding, self.name = binding, binding.terms.contract.name
-        self._models = ModelPicker(binding.source, binding.terms.contract, model)
-        self._priced = binding.terms.limits.cost is not None
-        self._location, self._deps = store, deps
+        check_model(model)
+        binding.model, binding.deps, self._location = model, deps, store
         self._earlier: dict[str, Terms] = {}
         # Another process can carry a run on only if the file tells it everything.
         whole = binding.source.path and deps is None and isinstance(model, str | None)
@@ -112,18 +113,21 @@ class Agent:
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
             if run is None:
-                await self._models.check(begun_with=None, priced=self._priced, files=said.files)
+                await Cast(self.binding).check(said.files)
                 await self.binding.prepare(user, roles, team)
                 await store.keep(self.binding.digest, self.binding.stored)
-                terms = user, max_level or "act", self._models.override(), team
-                journal.record(Started(self.name, self.binding.digest, self._path, *terms))
+                journal.record(self._start(user, max_level or "act", team))
                 journal.record(said)
             else:
                 self._check_mine(ledger)
                 desk.check_speaker(ledger, user, max_level, team)
                 await self.binding.prepare(user, roles, ledger.started.team)
-                await self._models.check(begun_with=ledger.started.model, priced=self._priced, files=said.files)
-                if ledger.status == "waiting" and all(it.expired and it.by != "user" for it in ledger.open_requests()):
+                await Cast(self.binding, ledger.started.model).check(said.files)
+                if (
+                    ledger.status == "waiting"
+                    and ledger.due
+                    and all(it.expired and it.by != "user" for it in ledger.open_requests())
+                ):
                     await self._carry_on(journal)  # nothing holds the last turn up any more
                 await desk.speak(journal, said)
             return await self._carry_on(journal)
@@ -174,7 +178,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        await self._models.check(begun_with=ledger.started.model, priced=self._priced)
+        await Cast(self.binding, ledger.started.model).check()
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)
@@ -183,6 +187,14 @@ class Agent:
         """Carries on a run that failed, was interrupted, or has been answered from elsewhere."""
         async with own(self.store, run, watch) as journal:
             return await self._carry_on(journal)
+
+    async def wake(self) -> list[Result]:
+        """Carries on this agent's runs whose sleep is over, or whose requests have been answered or have expired."""
+        woken = []
+        for run in await desk.due_runs(self.store, self.name):
+            with suppress(Busy):
+                woken.append(await self.resume(run))
+        return woken
 
     async def cancel(self, run: str, *, by: str | None = None) -> Result:
         await desk.call_off(self.store, run, by)
@@ -194,6 +206,30 @@ class Agent:
         await desk.call_off(self.store, run, by, undo=True)
         async with own(self.store, run, watch, patience=inf) as journal:
             return await self._carry_on(journal, always=True)
+
+    async def replay(self, run: str) -> "Replay":
+        """Runs a stored run again under this agent, with no model, tool or person, and says if it goes the same way."""
+        from uzda.run.playback import play
+
+        return await play(await read(self.store, run), self.binding.terms, converse)
+
+    async def fork(self, run: str, at: str = "1", *, live: bool = False, watch: Watch | None = None) -> Result:
+        """A new run of this agent, which takes over from a stored one just before the step `at`. It is a dry run."""
+        past = await read(self.store, run)
+        async with own(self.store, secrets.token_hex(6), watch) as journal:
+            fork, events = branch(past, str(at), journal.ledger.run)
+            old = past.started
+            started = self._start(old.user, old.ceiling if live or old.ceiling == "analyse" else "decide", old.team)
+            started.model, started.fork = started.model or (old.model if old.agent == self.name else None), fork
+            await Cast(self.binding, started.model).check()
+            await self.binding.prepare(old.user, past.roles, old.team)
+            await self.store.keep(self.binding.digest, self.binding.stored)
+            journal.watch = None  # what it inherits is not news
+            for event in [started, *events, Resumed()]:
+                journal.record(event)
+            await journal.commit()
+            journal.watch = watch
+            return await self._carry_on(journal)
 
     async def result(self, run: str) -> Result:
         return self._result(await read(self.store, run))
@@ -209,14 +245,15 @@ class Agent:
 
     # Wiring
 
+    def _start(self, user: str | None, ceiling: Ceiling, team: str | None) -> Started:
+        return Started(self.name, self.binding.digest, self._path, user, ceiling, Cast(self.binding).override(), team)
+
     async def _carry_on(self, journal: Journal, *, always: bool = False) -> Result:
         ledger = journal.ledger
         self._check_mine(ledger)
-        if always or due(ledger):
+        if always or ledger.due:
             terms = await self._terms_of(ledger.started.contract, journal.store)
-            model = partial(self._models.pick, begun_with=ledger.started.model, priced=terms.limits.cost is not None)
-            program = partial(converse, functions=self.binding.python.functions)
-            await drive(Run(journal, terms, model, self._deps), program, self.binding.source.mask)
+            await drive(Run(journal, terms, Cast(self.binding, ledger.started.model)), converse, self.binding.mask)
         else:
             await journal.commit()
         return self._result(ledger)

@@ -53,6 +53,14 @@ class ToolError(Exception):
     """Raised by a tool to say that nothing happened. The model reads its text."""
 
 
+class StepError(ToolError):
+    """A step of a workflow did not succeed. It was `rejected` by a person, or has `acted` all the same, or neither."""
+
+    def __init__(self, text: str, *, rejected: bool = False, acted: bool = False) -> None:
+        super().__init__(text)
+        self.rejected, self.acted = rejected, acted
+
+
 class ToolCall(Struct, frozen=True, omit_defaults=True):
     """A call as the model wrote it. One with an `error` was cut off or malformed, and never runs."""
 
@@ -101,6 +109,8 @@ class Request(Struct, frozen=True):
     why: str
     expires: float | None = None
     preview: str | None = None
+    agent: str | None = None
+    """The sub-agent that asks, if it is not the run's own."""
 
     @property
     def run(self) -> str:

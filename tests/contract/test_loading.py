@@ -131,7 +131,7 @@ async def test_the_environment_reaches_the_model_and_never_the_journal(tmp_path,
     monkeypatch.setenv("SHOP", "marzipan")
     loaded = load(tmp_path, "instructions: You work at ${SHOP}.", RuntimeError("no model marzipan"))
     result = await loaded.run("Hi")
-    assert "marzipan" in loaded._models.given.prompts[0].system
+    assert "marzipan" in loaded.binding.model.prompts[0].system
     assert result.error == "RuntimeError: no model ${SHOP}"
     assert not any(b"marzipan" in file.read_bytes() for file in store.glob("uzda.db*"))
 

@@ -79,7 +79,7 @@ def _evidence(cases: list[Case], tool: str, rule: str, by: str | None) -> list[C
         asked = by in case.was_by if by else any(it != "user" for it in case.was_by)
         return asked and (case.now, case.rule) == ("wait", rule)
 
-    return [case for case in cases if case.tool == tool and case.people and counts(case)]
+    return [case for case in cases if (case.agent, case.tool) == ("", tool) and case.people and counts(case)]
 
 
 def _numbers(cases: list[Case]) -> list[str]:

@@ -41,6 +41,7 @@ class Case(Struct):
     was_by: tuple[str | None, ...] = ()
     by: tuple[str | None, ...] = ()
     people: Literal["approved", "edited", "rejected", "undone"] | None = None
+    agent: str = ""
 
 
 class Backtest(Struct):
@@ -100,15 +101,18 @@ def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case,
     for event in events:
         if isinstance(event, Judged):
             fresh += event.lookups
+            inherited = ledger.started.fork and event.seq <= ledger.started.fork.events
             first = event.step not in ledger.calls or ledger.calls[event.step].args is None  # or just edited
-            if first and event.rule != NOT_OFFERED and not event.step.startswith(UNDO):
+            if first and not inherited and event.rule != NOT_OFFERED and not event.step.startswith(UNDO):
                 by_edit = event.step in ledger.calls
                 cases.append((*_judge_again(ledger, event, terms, fresh), by_edit))
-        elif isinstance(event, Settled) and event.tool in terms.tools and (event.outcome == "done" or event.declined):
-            event.marks = (
-                tool_marks(terms, event.tool, event.result) or Marks()
-            )  # the tool's facts may have changed too
-            if terms.tools[event.tool].reads and event.outcome == "done":
+        elif isinstance(event, Settled) and (event.outcome == "done" or event.declined):
+            own = terms.of(judged.agent if (judged := ledger.calls[event.step].judged) else "")
+            if event.tool not in own.tools:
+                ledger.apply(event)
+                continue
+            event.marks = tool_marks(own, event.tool, event.result) or Marks()  # the tool's facts may have changed too
+            if own.tools[event.tool].reads and event.outcome == "done":
                 fresh.append(Lookup(event.tool, ledger.calls[event.step].args or {}, event.result))
         elif isinstance(event, Intended | Said | Resumed):
             fresh.clear()
@@ -138,12 +142,14 @@ def _refused_by_a_claim(call: CallState) -> bool:
 
 
 def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup]) -> tuple[Case, list[Claim]]:
+    above, terms = [terms] if old.agent else [], terms.of(old.agent)
     case = Case(ledger.run, old.step, old.at, old.tool, old.args, _FATES[old.level], "unknown", "", "", old.by)
+    case.agent = old.agent
     lookups = {identity([it.tool, it.args]): it for it in old.lookups}
     while True:
         try:
-            context = Context(terms, ledger, old.at, lookups, {"state": _NoState()}, old.step)
-            new = judge(context, old.tool, old.given or old.args).judged
+            context = Context(terms, ledger, old.at, lookups, {"state": _NoState()}, old.step, above=above)
+            new = judge(context, old.tool, old.args if old.given is None else old.given).judged
             break
         except Missing as missing:
             found = next(
@@ -157,7 +163,7 @@ def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup])
     case.by = new.by
     if case.now not in ("run", "wait"):
         return case, []
-    claims = claims_of(terms, ledger.started, new.tool, new.args, "")
+    claims = claims_of([*above, terms], ledger.started, new.tool, new.args, "")
     if most := terms.limits.calls.get(new.tool):
         claims.append(
             Claim(f"{ledger.run} {new.tool}", "", Decimal(1), Decimal(most), None, f"Its limit is {most} in a run.")

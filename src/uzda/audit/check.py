@@ -1,6 +1,6 @@
 """`uzda check`: what a contract lets an agent do alone, and what looks wrong with it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any
@@ -11,6 +11,7 @@ from uzda.agent import Agent
 from uzda.audit.exposure import exposure
 from uzda.audit.powers import Power, power
 from uzda.audit.reach import RUNS, Reach, Remarks, Severity, place_of
+from uzda.contract.yaml_file import Place
 from uzda.run.terms import Terms
 from uzda.tools.tool import Tool
 from uzda.types import Json
@@ -31,12 +32,23 @@ class Report(Struct):
 
 
 def check(agent: Agent) -> Report:
-    terms, where = agent.binding.terms, agent.binding.source.where
+    """The agents that it can pass work to are checked too, as their authority is a part of its own."""
+    report = Report([], [])
+    for name, member in agent.binding.team.items():
+        own = _check(member.terms, member.source.where)
+        for it in own.authority if member is not agent.binding else ():
+            it.tool = f"{name}: {it.tool}"
+        report.authority += own.authority
+        report.findings += own.findings
+    report.findings.sort(key=lambda it: ("error", "warning", "note").index(it.severity))
+    return report
+
+
+def _check(terms: Terms, where: Callable[[Place], str]) -> Report:
     reach = Reach(terms)
     tools = (_tool(reach, tool) for tool in reach.usable)
     remarks = chain(_rules(reach), _idle(terms), *tools, _graph(reach), exposure(reach))
     findings = [Finding(*it) for it in dict.fromkeys((it, where(place), text) for it, place, text in remarks)]
-    findings.sort(key=lambda it: ("error", "warning", "note").index(it.severity))
     return Report([power(reach, tool) for tool in terms.tools.values()], findings)
 
 
@@ -64,7 +76,8 @@ def _idle(terms: Terms) -> Remarks:
     kinds = {"url", "email"}.union(*(tool.facts.to.values() for tool in terms.tools.values()))
     for kind in sorted(contract.allow.keys() - kinds):
         yield "warning", ("allow", kind), "No tool's `to` has this kind."
-    for name in sorted({*terms.limits.calls, *(budget.tool for budget in terms.budgets)} - terms.tools.keys()):
+    known = {name for member in terms.team.values() for name in member.tools}
+    for name in sorted({*terms.limits.calls, *(budget.tool for budget in terms.budgets)} - known):
         yield "note", ("extends",), f"The policy caps '{name}', which is no tool of this agent."
 
 
@@ -105,5 +118,5 @@ def _graph(reach: Reach) -> Remarks:
         for tool in [node.tool] if node.tool else node.tools or ():
             if not reach.allows(tool, "propose", "decide", *RUNS):
                 yield "error", ("graph", name), f"`authority` never lets {tool} run."
-    if reach.nodes and all(node.next or node.choose for node in reach.nodes.values()):
+    if reach.nodes and all(not node.last for node in reach.nodes.values()):
         yield "error", ("graph",), "No path ends: every node has a `next`."

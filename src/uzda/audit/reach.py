@@ -6,7 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 from uzda.audit.logic import can_match, reached
 from uzda.contract.conditions import Expr
-from uzda.contract.schema import Node, Rule
+from uzda.contract.nodes import Node, every_node
+from uzda.contract.patterns import Action
+from uzda.contract.schema import Rule
 from uzda.contract.yaml_file import Place
 from uzda.run.terms import Grant, Terms
 from uzda.tools.tool import Tool
@@ -24,9 +26,8 @@ class Reach:
     def __init__(self, terms: Terms) -> None:
         self.terms, self.graph = terms, terms.contract.graph or {}
         self.nodes = self._reachable()
-        offered = (
-            {name for node in self.nodes.values() for name in self._tools_of(node)} if self.graph else terms.grants
-        )
+        called = {name for _, node in every_node(self.nodes) for name in self._tools_of(node)}
+        offered = called if self.graph and not any(it.steps for it in terms.contract.reflexes) else terms.grants
         self.usable: list[Tool[Any, Any]] = [
             tool
             for name, tool in terms.tools.items()
@@ -56,11 +57,11 @@ class Reach:
         return [i for i, when in enumerate(whens) if can_match(when, whens[:i], self.terms.lets[0])]
 
     def _tools_of(self, node: Node) -> list[str]:
-        if node.agent:
+        if node.kind in ("agent", "workflow", "plan", "supervise", "auction", "goals"):
             return list(self.terms.offered if node.tools is None else node.tools)
         if not (tool := self.terms.tools.get(node.tool or "")):
             return []
-        return list(self.terms.grants) if tool.hook.delegates else [tool.name, *filter(None, [tool.facts.fallback])]
+        return list(self.terms.grants) if tool.calls_tools else [tool.name, *filter(None, [tool.facts.fallback])]
 
     def _reachable(self) -> dict[str, Node]:
         found: dict[str, Node] = {}
@@ -83,6 +84,20 @@ class Reach:
             yield ("done_when",), check.why, layer, True
         for handover, layer in self.terms.handover:
             yield from ((("handover",), expr, layer, False) for expr in (handover.when, handover.why))
-        for name, node in self.nodes.items():
-            yield from ((("graph", name), expr, 0, True) for expr in (node.ask, node.say, *node.args.values()))
-            yield from ((("graph", name), expr, 0, False) for expr in (node.handover, *(it.when for it in node.next)))
+        contract, actions = self.terms.contract, list[tuple[Place, Action]]()
+        for at, node in every_node(self.nodes):
+            task = getattr(getattr(node, node.kind), "task", None)
+            yield from ((at, expr, 0, True) for expr in (node.ask, node.say, node.map, task, *node.args.values()))
+            yield from ((at, expr, 0, False) for expr in (node.handover, *(it.when for it in node.next)))
+            for goal in node.goals.goals if node.goals else ():
+                yield from ((at, expr, 0, False) for expr in (goal.when, goal.until))
+                actions += [(at, it) for it in goal.steps]
+        for name, method in ((name, it) for name, task in contract.tasks.items() for it in task.methods):
+            yield ("tasks", name), method.when, 0, False
+            actions += [(("tasks", name), it) for it in method.steps]
+        for i, reflex in enumerate(contract.reflexes):
+            yield ("reflexes", i), reflex.when, 0, False
+            said = reflex.say, reflex.handover, *(reflex.output or {}).values()
+            yield from ((("reflexes", i), expr, 0, True) for expr in said)
+            actions += [(("reflexes", i), it) for it in reflex.steps]
+        yield from ((at, expr, 0, True) for at, action in actions for expr in action.args.values())

@@ -1,81 +1,77 @@
-"""Joins a written contract to its Python: loads the tools, and checks that every name means something."""
+"""Joins a written contract to its Python: loads the tools and the team, and checks that every name means something."""
 
-import copy
-from dataclasses import dataclass
-from datetime import timedelta
-from functools import cache, partial
+import re
+from collections.abc import Iterator
+from functools import cache, partial, reduce
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel
-
 from uzda.binding import retrieval, tools
-from uzda.binding.references import check_references
+from uzda.binding.python import Python
+from uzda.binding.work import check_references
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
+from uzda.contract.yaml_file import Place
 from uzda.data import decode, encode, plain
 from uzda.journal.store import open_store
-from uzda.patterns.graph import PYTHON_NAMES
+from uzda.models.base import Model
+from uzda.patterns.delegation import agent_tool
+from uzda.run.aid import Aid
 from uzda.run.terms import Terms
-from uzda.tools.arguments import LeanSchema
 from uzda.tools.files import load_module
-from uzda.tools.hook import Hook
-from uzda.tools.tool import Tool
+from uzda.tools.tool import NAME, Tool
 from uzda.types import ContractError, Json, UsageError
 
-
-@dataclass
-class Python:
-    """The parts of an agent that are code, and so cannot be stored with its contract."""
-
-    tools: list[Tool[Any, Any]]
-    functions: dict[str, Hook]
-    models: dict[str, type[BaseModel]]
+_TEAM = "$team"
 
 
 class Binding:
-    def __init__(self, source: Source, store: str | Path | None, python: Python | None = None) -> None:
-        self.source, self._store = source, store
-        self.python = python or Python([], {}, {})
-        contract = self._parse(source)
+    model: Model | str | None = None
+    deps: Any = None
+
+    def __init__(
+        self,
+        source: Source,
+        store: str | Path | None,
+        python: Python | None = None,
+        loading: dict[Path, "Binding"] | None = None,
+    ) -> None:
+        """`loading` has the files that are being loaded together, as agents may name each other."""
+        self.source, self._store, self.python = source, store, python or Python()
+        self.models: dict[str, Model] = {}
+        self.contract = contract = self._parse(source)
+        self._loading = {} if loading is None else loading
+        self._loading[source.path.resolve() if source.path else Path()] = self
         self.library = retrieval.library_of(source, contract, partial(open_store, store))
         self.memories = retrieval.memories_of(source, contract, partial(open_store, store))
         self._load(contract)
-        self.terms = Terms(contract, self.python.tools, retrieval.aids_of(contract))
-        check_references(source, self.terms)
-        self.stored = encode(source.data)
-        self.digest = sha256(self.stored).hexdigest()[:16]
+        self.terms = self._terms(contract)
+        for each in self._loading.values() if loading is None else ():
+            each._join()
 
     @classmethod
     def of(cls, fields: dict[str, Any], store: str | Path | None) -> Self:
         """A contract written in Python, where functions and Pydantic models may stand for names and schemas."""
-        python = Python([], {}, {})
-        if isinstance(listed := fields.get("tools"), list | tuple):
-            python.tools = [it if isinstance(it, Tool) else Tool(it) for it in listed if callable(it)]
-            fields["tools"] = [it for it in listed if not callable(it)]
-        for key in ("inputs", "output"):
-            if _is_model(fields.get(key)):
-                python.models[key] = fields[key]
-        if isinstance(graph := fields.get("graph"), dict):
-            fields["graph"] = graph = {name: copy.copy(node) for name, node in graph.items()}
-            for name, node in graph.items():
-                if isinstance(node, dict) and callable(function := node.get("python")):
-                    node["python"] = f"{name}()"
-                    python.functions[node["python"]] = Hook(function, PYTHON_NAMES)
+        python = Python()
         # Agents of one name share runs and budgets, so unrelated ones must not share a default.
         name = f"agent-{sha256(ascii([fields.get('role'), fields.get('goal')]).encode()).hexdigest()[:6]}"
-        binding = cls(Source.of(plain({"name": name} | _as_data(fields))), store, python)
+        binding = cls(Source.of(plain({"name": name} | python.take(fields))), store, python)
         if "name" not in fields and any(budget.per == "agent" for budget in binding.terms.budgets):
             raise ContractError("A budget is kept under the agent's name, so give it one: Agent(name=…).")
-        if "name" not in fields and (memory := binding.terms.contract.memory) and not memory.name:
+        if "name" not in fields and (memory := binding.contract.memory) and not memory.name:
             raise ContractError("Memories are kept under the agent's name, so give it one: Agent(name=…).")
         return binding
 
     def earlier(self, stored: bytes) -> Terms:
-        """The terms of a run that began under another version of this contract."""
-        contract = self._parse(Source(decode(stored)))
-        return Terms(contract, self.python.tools, retrieval.aids_of(contract), today=self.terms)
+        """The terms of a run that began under another version of this contract, or of its team's."""
+        data = decode(stored)
+        others = data.pop(_TEAM, {})
+        terms = self._earlier(data)
+        for name, member in self.team.items():
+            then = member._earlier(others[name]) if name in others else member.terms
+            terms.team[name] = terms if member is self else then
+        return terms
 
     async def prepare(self, user: str | None, roles: tuple[str, ...], team: str | None) -> None:
         """Refuses a team that is not the caller's, and does the slow set-up, which no limit should count."""
@@ -83,13 +79,22 @@ class Binding:
             if not self.memories:
                 raise UsageError("The contract has no `memory.team`, so no team can be named.")
             await self.memories.of(user, roles=roles, team=team).admit("read")
-        if self.memories and user:
-            await self.memories.finder.prepare()
-        if self.library:
-            await self.library.prepare()
+        for member in self.team.values():
+            if member.memories and user:
+                await member.memories.finder.prepare()
+            if member.library:
+                await member.library.prepare()
 
-    def _data(self, kind: str) -> Path:
-        return open_store(self._store).files(kind)
+    def mask(self, text: str) -> str:
+        return reduce(lambda text, member: member.source.mask(text), self.team.values(), text)
+
+    def _earlier(self, data: Json) -> Terms:
+        return self._terms(self._parse(Source(data)), today=self.terms)
+
+    def _terms(self, contract: Contract, today: Terms | None = None) -> Terms:
+        terms = Terms(contract, self.python.tools, [*_reflexes(contract), *retrieval.aids_of(contract)], today)
+        terms.functions = self.python.functions
+        return terms
 
     def _parse(self, source: Source) -> Contract:
         contract = source.parse()
@@ -100,30 +105,51 @@ class Binding:
 
     def _load(self, contract: Contract) -> None:
         source, python, module = self.source, self.python, cache(load_module)
-        given = [*python.tools, *retrieval.tools_of(self.library, self.memories)]
-        python.tools = tools.load_tools(source, contract, given, module, self._data)
-        for name, node in (contract.graph or {}).items():
-            if node.python and node.python not in python.functions:
-                place = ("graph", name, "python")
-                file, _, function = node.python.rpartition(":")
-                files = [file] if file else [entry.python for entry in contract.tools if entry.python]
-                members = {key: it for file in files for key, it in vars(module(source.file(file, place))).items()}
-                if isinstance(member := tools.function(source, members, function, place), Tool):
-                    raise source.error(place, f"'{function}' is a tool. Use a `tool` node, so that it passes the gate.")
-                python.functions[node.python] = Hook(member, PYTHON_NAMES)
+        given = [*python.tools, *retrieval.tools_of(self.library, self.memories), *self._tasks(contract)]
+        files = lambda kind: open_store(self._store).files(kind)  # noqa: E731
+        python.tools = tools.load_tools(source, contract, given, module, files, self._agent)
+        python.load_functions(source, contract, module)
+
+    def _tasks(self, contract: Contract) -> Iterator[Tool[Any, Any]]:
+        for name, task in contract.tasks.items():
+            from uzda.patterns.methods import task_tool
+
+            self._check_name(name, ("tasks", name))
+            yield task_tool(name, task)
+
+    def _agent(self, named: str, place: Place, hands_off: bool) -> Tool[Any, Any]:
+        if not (other := self.python.agents.get(named)):
+            folder = (self.source.folder / named).is_dir()
+            path = self.source.file(f"{named}/agent.yaml" if folder else named, place).resolve()
+            other = self._loading.get(path) or Binding(Source.read(path), self._store, None, self._loading)
+            self.python.agents[named] = other
+        self._check_name(other.contract.name, place)
+        return agent_tool(other.contract, hands_off=hands_off)
+
+    def _check_name(self, name: str, place: Place) -> None:
+        if not re.fullmatch(NAME, name):
+            raise self.source.error(
+                place, f"'{name}' becomes a tool, so its name needs Latin letters, digits, _ and -."
+            )
+
+    def _join(self) -> None:
+        """Once all are loaded: finds whom work can reach from here, and checks the names."""
+        self.team, ahead = {self.contract.name: self}, [self]
+        for member in ahead:
+            for other in member.python.agents.values():
+                if (name := other.contract.name) not in self.team:
+                    ahead.append(self.team.setdefault(name, other))
+                elif self.team[name] is not other and self.team[name].source.data != other.source.data:
+                    raise self.source.error(("tools",), f"Two agents of this team are called '{name}'. Rename one.")
+        self.terms.team = {name: member.terms for name, member in self.team.items()}
+        check_references(self.source, self.terms)
+        others = {name: member.source.data for name, member in self.team.items() if member is not self}
+        self.stored = encode(self.source.data | ({_TEAM: others} if others else {}))
+        self.digest = sha256(self.stored).hexdigest()[:16]
 
 
-def _is_model(value: object) -> bool:
-    return isinstance(value, type) and issubclass(value, BaseModel)
+def _reflexes(contract: Contract) -> Iterator[Aid]:
+    if contract.reflexes:
+        from uzda.patterns.methods import Reflexes
 
-
-def _as_data(value: Any) -> Json:
-    if _is_model(value):
-        return value.model_json_schema(schema_generator=LeanSchema)
-    if isinstance(value, dict):
-        return {key: _as_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_data(item) for item in value]
-    if callable(value):
-        raise ContractError(f"A contract is stored with its runs, so it cannot hold {value!r}. Write it as text.")
-    return value.total_seconds() if isinstance(value, timedelta) else value
+        yield Reflexes(contract.reflexes)

@@ -27,6 +27,7 @@ def load_tools(
     given: Iterable[Tool[Any, Any]],
     module: Callable[[Path], ModuleType],
     data: Callable[[str], Path],
+    agent: Callable[[str, Place, bool], Tool[Any, Any]],
 ) -> list[Tool[Any, Any]]:
     tools: Tools = {}
     _add(source, ("tools",), tools, given)
@@ -40,6 +41,8 @@ def load_tools(
             _add(source, place, found, [Tool(function(source, members, it, (*place, "declare", it))) for it in plain])
             if not found and not contract.graph:
                 raise source.error(place, f"{entry.python} has no tools. Put @tool on its functions.")
+        elif entry.agent:
+            _add(source, place, found, [agent(entry.agent, (*place, "agent"), entry.handoff)])
         else:
             kind, at = entry.kind, (*place, entry.kind)
             error, line = partial(source.error, at), source.data["tools"][i]

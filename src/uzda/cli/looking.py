@@ -53,12 +53,16 @@ def _list(ledger: Ledger) -> None:
     write(f"{ledger.run}  ", (f"{when(started.at)}  ", "dim"), status, about, to=sys.stdout)
 
 
-def show(run: str, json: AsJson = False) -> None:
+def show(
+    run: str,
+    steps: Annotated[bool, typer.Option("--steps", help="Name the steps, for `fork`.")] = False,
+    json: AsJson = False,
+) -> None:
     """Tell what happened in a run, and why."""
     result = Result(wait_for(read(open_store(), run)))
     if json:
         return out.value(result.as_json() | {"events": result.events})
-    account, used = Account(full=True), result.usage
+    account, used = Account(full=True, steps=steps), result.usage
     for event in result.events:
         account(event)
     cost = "" if used.cost is None else f", ${used.cost:.4f}"
@@ -67,6 +71,7 @@ def show(run: str, json: AsJson = False) -> None:
     state = (
         "has been answered, and waits to be resumed" if idle else f"is {result.status}".replace("is failed", "failed")
     )
+    state = f"sleeps until {when(result.wakes)}" if result.wakes and idle else state
     write(f"\nThe run {state}. ", (usage, "dim"), to=sys.stdout)
 
 

@@ -8,7 +8,7 @@ import typer
 
 from uzda.data import as_text, encode
 from uzda.run.result import Result
-from uzda.terminal.account import STATUS_COLOURS, Account, present
+from uzda.terminal.account import STATUS_COLOURS, Account, present, when
 from uzda.terminal.text import safe, signature, write
 from uzda.types import Json
 
@@ -62,6 +62,8 @@ def _tell(result: Result, account: Account | None, asked: bool) -> None:
             present(request)
         write((_NEXT[request.kind].format(request.id), "dim"), indent=2)
     onward = f" Go on with: uzda resume {result.run}" if result.status == "failed" else ""
+    if result.wakes:
+        onward = f" It sleeps until {when(result.wakes)}. After that, `uzda wake` carries it on."
     write(status, f" {result.error}" if result.error else "", onward)
 
 

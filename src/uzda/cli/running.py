@@ -10,7 +10,7 @@ import typer
 
 from uzda.cli.output import AgentPath, AsJson, out
 from uzda.journal.events import Verdict
-from uzda.journal.journal import read
+from uzda.journal.journal import Busy, read
 from uzda.journal.store import open_store
 from uzda.run import desk
 from uzda.run.result import Result
@@ -29,6 +29,7 @@ Inputs = Annotated[str | None, typer.Option("--input", metavar="JSON", help="The
 ModelSpec = Annotated[str | None, typer.Option(metavar="SPEC", help="Such as openai:NAME or local.")]
 MaxLevel = Annotated[Ceiling | None, typer.Option(help="A ceiling on authority. `decide` is a dry run.")]
 Continue = Annotated[str | None, typer.Option("--continue", metavar="RUN", help="Go on with this conversation.")]
+Other = Annotated[str | None, typer.Option("--agent", metavar="AGENT", help="Another contract than the run's.")]
 By = Annotated[str | None, typer.Option("--as", metavar="ID", help="Who decides. Default: the store's owner.")]
 Roles = Annotated[list[str] | None, typer.Option("--role", metavar="ROLE", help="A role that they have.")]
 
@@ -178,6 +179,55 @@ def resume(run: str, model: ModelSpec = None, json: AsJson = False) -> NoReturn:
     _elsewhere(run, "")
 
 
+def wake(json: AsJson = False) -> None:
+    """Carry on every run whose sleep is over, or whose requests are answered or expired. It suits cron."""
+    woken, broken = [], False
+    for id in wait_for(desk.due_runs(open_store())):
+        try:
+            if agent := _agent_of(id, None):
+                woken.append(result := wait_for(agent.resume(id)))
+                write(f"Run {id}: {result.status}.", to=sys.stderr if json else sys.stdout)
+        except UsageError as error:  # one run's trouble must not hold up the rest
+            write((f"Run {id}: {error}", "red"))
+            broken = broken or not isinstance(error, Busy)
+    if json:
+        out.value([it.as_json() for it in woken])
+    raise typer.Exit(broken or any(it.status == "failed" for it in woken))
+
+
+def _for_again(run: str, agent: str | None, model: str | None) -> "Agent":
+    if not (loaded := load(agent, model) if agent else _agent_of(run, model)):
+        raise UsageError("This run's contract cannot be loaded from here. Name one with --agent, or use Python.")
+    return loaded
+
+
+def replay(run: str, agent: Other = None, json: AsJson = False) -> NoReturn:
+    """Run a stored run again, offline, under today's contract and code. Exits 1 if it goes another way."""
+    found = wait_for(_for_again(run, agent, None).replay(run))
+    if json:
+        out.value(found)
+    elif found.same:
+        write(f"Run {run} goes the same way, in all {found.steps} steps.", to=sys.stdout)
+    else:
+        write(f"Run {run} goes another way at step {found.step}.", to=sys.stdout)
+        write(("Was: ", "bold"), found.was or "", to=sys.stdout, indent=2)
+        write(("Now: ", "bold"), found.now or "", to=sys.stdout, indent=2)
+    raise typer.Exit(0 if found.same else 1)
+
+
+def fork(
+    run: str,
+    at: Annotated[str, typer.Option(metavar="STEP", help="The first step to take anew. See `show --steps`.")] = "1",
+    agent: Other = None,
+    model: ModelSpec = None,
+    live: Annotated[bool, typer.Option("--live", help="Make effects. By default they are only recorded.")] = False,
+    json: AsJson = False,
+) -> NoReturn:
+    """Branch a new run off a stored one, with another model or contract if you like."""
+    loaded = _for_again(run, agent, model)
+    raise typer.Exit(_carry(loaded, partial(loaded.fork, run, at, live=live))[1])
+
+
 def cancel(run: str, by: By = None, json: AsJson = False) -> None:
     """Call a run off. A call that is under way ends first."""
     store = open_store()
@@ -195,4 +245,4 @@ def undo(run: str, by: By = None, json: AsJson = False) -> NoReturn:
     raise UsageError(f'This run\'s tools cannot be loaded from here. Call agent.undo("{run}") in its program.')
 
 
-COMMANDS = (run, chat, approve, reject, answer, resume, cancel, undo)
+COMMANDS = (run, chat, approve, reject, answer, resume, wake, cancel, undo, replay, fork)

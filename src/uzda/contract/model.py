@@ -60,3 +60,7 @@ Models = Annotated[
     tuple[_One, ...],
     BeforeValidator(lambda it: [it] if isinstance(it, str | dict) else it, json_schema_input_type=_One | list[_One]),
 ]
+
+
+class Chosen(tuple[ModelChoice, ...]):
+    """A model that is wanted for being another, as a voter or a reviewer is. No other name overrides it."""

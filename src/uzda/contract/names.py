@@ -13,6 +13,7 @@ Known: TypeAlias = "Mapping[str, Known | None]"
 
 _METHODS = set().union(*METHODS.values())
 _ONLY_IN = {"args": "`authority`", "output": "`done_when`", "state": "a contract with a `graph`"}
+_ONLY_IN["item"] = "the `each` of a `map`"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from uzda.contract.model import Models
+from uzda.contract.nodes import Node
 from uzda.contract.part import (
     Condition,
     Count,
@@ -20,12 +21,12 @@ from uzda.contract.part import (
     Words,
     short,
 )
+from uzda.contract.patterns import Known, Reflex
 from uzda.contract.retrieval import KnowledgeSection, MemorySection
 from uzda.contract.shapes import Misfit
 from uzda.types import Effect, Json, Level
 
 TOOLKITS = ("mcp", "workspace", "sandbox", "code", "web", "openapi", "sql", "skills")
-NODE_KINDS = ("model", "agent", "tool", "python", "ask", "say", "handover")
 
 
 class Rule(Part):
@@ -67,6 +68,8 @@ class Limits(Part):
     )
     tools: Count = Field(40, description="Tools shown to the model. With more, it searches for them.")
     visits: Count = Field(25, description="Visits to one node of a graph per user turn.")
+    parallel: Count = Field(32, description="Branches of one fork that run at once.")
+    depth: Annotated[Count, Field(le=10)] = Field(3, description="Agents within agents, and hand-offs in one turn.")
     calls: dict[str, Annotated[int, Field(ge=0)]] = Field({}, description="Calls of each tool in the whole run.")
     wait: Seconds = Field(72 * 3600, description="How long a request waits for a person.")
 
@@ -97,6 +100,8 @@ class ToolSource(Part):
     """A file of tools, or one of the toolkits. Each toolkit reads its own settings, and only when it is used."""
 
     python: Words | None = Field(None, description="A file, of which every @tool is taken.")
+    agent: Words | None = Field(None, description="Another contract, as a tool of its name that takes a `task`.")
+    handoff: bool = Field(False, description="That agent takes the conversation over, and is not given a task.")
     mcp: Json = None
     workspace: Json = None
     sandbox: Json = None
@@ -109,56 +114,17 @@ class ToolSource(Part):
 
     @property
     def kind(self) -> str:
-        return min(self.model_fields_set - {"declare"})
+        return min(self.model_fields_set - {"declare", "handoff"})
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if len(self.model_fields_set - {"declare"}) != 1 or (self.kind == "python" and not self.python):
-            raise ValueError(f"Each line under `tools` has exactly one of: python, {', '.join(TOOLKITS)}.")
-        return self
-
-
-class Edge(Part):
-    when: Condition | None = None
-    to: str
-
-
-class Node(Part):
-    model: Words | None = Field(None, description="One model call with this instruction.")
-    agent: Words | None = Field(None, description="The loop, with this instruction and `tools`.")
-    tool: Words | None = Field(None, description="A call of this tool with `args`.")
-    python: Words | None = Field(None, description="A function without effects, as file.py:name.")
-    ask: Text | None = Field(None, description="A question to the user.")
-    say: Text | None = Field(None, description="Words for the user.")
-    handover: Text | None = Field(None, description="Why a person takes over.")
-    args: dict[str, Condition] = {}
-    tools: Strings | None = None
-    output: Output = None
-    using: Models = Field((), description="The model for this node. Default: the contract's.")
-    sees: Strings | None = Field(None, description="The nodes whose results the model is shown. Default: all so far.")
-    next: Annotated[list[Edge], short(lambda node: [{"to": node}], str | list[Edge])] = []
-    choose: Annotated[
-        dict[str, str],
-        BeforeValidator(
-            lambda nodes: dict.fromkeys(map(str, nodes), "") if isinstance(nodes, list) else nodes,
-            json_schema_input_type=list[str] | dict[str, str],
-        ),
-    ] = Field({}, description="Nodes among which the model chooses, each with a word on when.")
-    on_error: str | None = None
-
-    @property
-    def kind(self) -> str:
-        return next(kind for kind in NODE_KINDS if getattr(self, kind) is not None)
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in NODE_KINDS) != 1:
-            raise ValueError(f"A node needs exactly one of: {', '.join(NODE_KINDS)}.")
-        for key, kinds in {"args": ["tool"], "tools": ["agent"], "output": ["model", "agent"]}.items():
-            if key in self.model_fields_set and self.kind not in kinds:
-                raise Misfit(key, f"`{key}` belongs to {' and '.join(kinds)} nodes only.")
-        if self.next and self.choose:
-            raise Misfit("choose", "A node has `next` or `choose`, not both.")
+        kinds = self.model_fields_set - {"declare", "handoff"}
+        if len(kinds) != 1 or (self.kind not in TOOLKITS and not getattr(self, self.kind)):
+            raise ValueError(f"Each line under `tools` has exactly one of: python, agent, {', '.join(TOOLKITS)}.")
+        if self.handoff and not self.agent:
+            raise Misfit("handoff", "Only an `agent` can take a conversation over.")
+        if self.agent and self.declare:
+            raise Misfit("declare", "An agent has no facts of its own. Its tools have them, in its contract.")
         return self
 
 
@@ -208,7 +174,19 @@ class Contract(Policy):
     ] = []
     output: Output = Field(None, description="The answer's fields. Default: text.")
     graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
+    workflow: Words | None = Field(None, description="An async function, as file.py:name, that replaces the loop.")
+    tasks: dict[str, Known] = Field({}, description="Tasks that declared methods do, without the model.")
+    reflexes: list[Reflex] = Field([], description="Rules that answer a message before the model is asked.")
     model: Models = Field((), description="A model, or a fallback chain.")
     knowledge: KnowledgeSection = Field(None, description="Documents that the agent can search, and must cite.")
     memory: MemorySection = Field(None, description="What it keeps from one conversation to the next.")
     notes: bool = Field(False, description="Lets the model keep a checklist and notes, which outlive its context.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_workflow_is_one_node(cls, data: Json) -> Json:
+        if not isinstance(data, dict) or not isinstance(data.get("workflow"), str):
+            return data
+        if "graph" in data:
+            raise Misfit("workflow", "A contract has a `graph` or a `workflow`. A graph may have `workflow` nodes.")
+        return data | {"graph": {"workflow": {"workflow": data["workflow"]}}}

@@ -57,7 +57,7 @@ class Shape:
         return dict(self.schema["properties"])
 
     @cached_property
-    def _defaults(self) -> dict[str, Json]:
+    def defaults(self) -> dict[str, Json]:
         return {name: it["default"] for name, it in self.fields.items() if isinstance(it, dict) and "default" in it}
 
     def fit(self, value: Json) -> Json:
@@ -70,4 +70,4 @@ class Shape:
         ]
         if errors:
             raise ValueError("; ".join(errors[:5]))
-        return self._defaults | value
+        return self.defaults | value

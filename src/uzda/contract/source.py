@@ -27,6 +27,13 @@ _EXAMPLES = {
 }
 
 
+def _from_environment(keys: list[str | int]) -> bool:
+    """Whether `${NAME}` is filled in at these keys of a node. Elsewhere there are expressions and f-strings."""
+    while keys[:1] == ["each"] or keys[:1] in (["graph"], ["parallel"]):
+        keys = keys[1 if keys[0] == "each" else 2 :]
+    return bool(keys) and keys[0] in ("model", "agent", "python", "using")
+
+
 @dataclass
 class Source:
     """`data` has every file inlined and no `${NAME}` filled in. That is the form which the journal keeps."""
@@ -77,6 +84,7 @@ class Source:
             data["instructions"] = _VARIABLE.sub(r"$${\2}", text)  # a file's text is taken as it is
         elif isinstance(text, str) and re.fullmatch(r"[\w./-]+\.(md|txt)", text):
             raise self.error((*at, "instructions"), f"This would be the text itself. Did you mean {{file: {text}}}?")
+        self._inline_graphs(data, folder, at, above)
         if "extends" in data:
             place = (*at, "extends")
             path = self._path(folder, data["extends"], place)
@@ -84,6 +92,22 @@ class Source:
                 raise self.error(place, f"{path} extends itself.")
             data["extends"] = self._file(path, place, above)
         return data
+
+    def _inline_graphs(self, node: Json, folder: Path, at: Place, above: tuple[Path, ...]) -> None:
+        """`graph: FILE` stands for the nodes in that file."""
+        if not isinstance(node, dict):
+            return
+        if isinstance(node.get("graph"), str):
+            path = self._path(folder, node["graph"], place := (*at, "graph"))
+            if path.resolve() in above:
+                raise self.error(place, f"{path} is within itself.")
+            node["graph"], lines = read_yaml(path)
+            self.places |= {place + within: f"{path}:{line}" for within, line in lines.items()}
+            above = (*above, path.resolve())
+        self._inline_graphs(node.get("each"), folder, (*at, "each"), above)
+        for key in ("graph", "parallel"):
+            for name, inner in node[key].items() if isinstance(node.get(key), dict) else ():
+                self._inline_graphs(inner, folder, (*at, key, name), above)
 
     def _path(self, folder: Path, name: Json, place: Place) -> Path:
         if not isinstance(name, str):
@@ -157,9 +181,13 @@ class Source:
             return self._filled[name]
 
         match tuple(key for key in place if key != "extends"):
-            case ("let" | "done_when" | "handover", *_) | ("authority", _, _, "when" | "why") | ("memory", "team", _):
+            case (
+                ("let" | "done_when" | "handover" | "tasks" | "reflexes", *_)
+                | ("authority", _, _, "when" | "why")
+                | ("memory", "team", _)
+            ):
                 return value
-            case ("graph", _, key, *_) if key not in ("model", "agent", "python", "using"):
+            case ("graph", _, *keys) if not _from_environment(keys):
                 return value
             case ("name" | "authority" | "inputs" | "output", *_) if _VARIABLE.search(value):
                 raise self.error(place, "This goes into the journal, so it cannot come from the environment.")

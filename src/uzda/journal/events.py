@@ -41,6 +41,14 @@ class Event(Struct, kw_only=True, omit_defaults=True, tag_field="kind", tag=str.
         return str(self.__struct_config__.tag)
 
 
+class Fork(Struct, frozen=True):
+    """Where a run branched off: it begins with `events` of `run`, which had called the tools `wrote`."""
+
+    run: str
+    events: int
+    wrote: tuple[str, ...] = ()
+
+
 class Started(Event):
     """`contract` is the digest of the stored contract. `path` is None for an agent that needs its Python."""
 
@@ -51,6 +59,7 @@ class Started(Event):
     ceiling: Ceiling = "act"
     model: str | None = None
     team: str | None = None
+    fork: Fork | None = None
 
 
 class Said(Event):
@@ -74,7 +83,10 @@ class Replied(Event):
 class Checked(Event):
     """Something worked out once, by the contract's expressions or a graph's function."""
 
-    about: Literal["answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats"]
+    about: Literal[
+        "answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats",
+        "step", "value", "note", "sleep", "began", "handoff", "reflex",
+    ]  # fmt: skip
     value: Json = None
     error: str | None = None
     detail: str | None = None
@@ -95,6 +107,8 @@ class Judged(Event):
     lookups: tuple[Lookup, ...] = ()
     given: Args | None = None
     """The arguments before validation, if validating `args` would not give the same values again."""
+    agent: str = ""
+    """The sub-agent whose contract judged it."""
 
 
 class Asked(Event):
@@ -158,12 +172,14 @@ class Cancelled(Event):
 
 
 class Ended(Event):
-    """The run came to a stop. It may go on later."""
+    """The run came to a stop. It may go on later: `until` is when it wakes, and `agent` who has taken it over."""
 
     status: Status
     output: Json = None
     why: str | None = None
     detail: str | None = None
+    until: float | None = None
+    agent: str = ""
 
 
 class Delta(Event):

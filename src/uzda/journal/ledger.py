@@ -55,7 +55,7 @@ class Turn:
     spent: Spent = field(default_factory=Spent)
     seconds: float = 0
     rejected: set[str] = field(default_factory=set)
-    handed_over: set[int] = field(default_factory=set)
+    handed_over: set[int | str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -77,6 +77,11 @@ class CallState:
     """How many attempts may have taken effect."""
     doubted: Doubted | None = None
     settled: Settled | None = None
+
+    @property
+    def acted(self) -> bool:
+        """Whether it has, or may have, taken effect."""
+        return bool(self.intents) and not (self.settled and self.settled.outcome in NO_EFFECT)
 
 
 class Ledger:
@@ -111,6 +116,7 @@ class Ledger:
         self.turn = Turn()
         self.memo: dict[int, Any] = {}
         """For whoever works something out from an event, and wants to keep it while the events live."""
+        self._open: dict[str, Asked] = {}
         self._unsettled: set[str] = set()
         self._clock = 0.0
         for event in events:
@@ -147,7 +153,7 @@ class Ledger:
                 self.calls[event.step].doubts = 0
                 del self.in_doubt[event.step]
             case Asked():
-                self.requests[event.request.id] = event
+                self.requests[event.request.id] = self._open[event.request.id] = event
                 if event.request.kind in ("approval", "doubt"):
                     self.calls[event.step].request = event.request
                 else:
@@ -168,6 +174,8 @@ class Ledger:
                 self.cancelled = event
             case Ended():
                 self.status, self.ended = event.status, event
+                if event.status in ("done", "stopped", "cancelled"):  # another branch has ended the turn
+                    self._open.clear()
 
     def _hear(self, message: Said | Answered) -> None:
         self.messages.append(message)
@@ -190,7 +198,8 @@ class Ledger:
     def _judged(self, event: Judged, call: CallState) -> None:
         if call.args is not None and event.args != call.args:
             call.approvers = ()
-        call.tool, call.args, call.given, call.judged = event.tool, event.args, event.given or event.args, event
+        call.tool, call.args, call.judged = event.tool, event.args, event
+        call.given = event.args if event.given is None else event.given
         if event.level != "deny":
             self.counted[event.tool].add(event.step)
             self._unsettled.add(event.step)
@@ -212,6 +221,7 @@ class Ledger:
     def _answered(self, event: Answered, asked: Asked) -> None:
         request = asked.request
         self.answers[request.id], self.unheard = event, True
+        self._open.pop(request.id, None)
         if request.kind == "question" and event.verdict == "answered":
             self._hear(event)
         elif request.kind == "approval" and event.verdict == "approved":
@@ -224,11 +234,20 @@ class Ledger:
 
     def open_requests(self) -> list[Request]:
         """Calling a run off closes its requests, but for those that its undo opens."""
-        return [
-            asked.request
-            for id, asked in self.requests.items()
-            if id not in self.answers and (not self.cancelled or asked.step.startswith(UNDO))
-        ]
+        return [asked.request for asked in self._open.values() if not self.cancelled or asked.step.startswith(UNDO)]
+
+    def within(self, step: str) -> list[CallState]:
+        """The calls made by the scope at `step`."""
+        return [call for name, call in self.calls.items() if name.startswith(f"{step}/")]
+
+    @property
+    def due(self) -> bool:
+        """Whether carrying the run on would get it any further."""
+        if self.status != "waiting":
+            return self.status in ("running", "failed") or (self.cancelled is not None and self.status != "cancelled")
+        requests, until = self.open_requests(), self.ended and not self.cancelled and self.ended.until
+        woken = time.time() >= until if until else not requests
+        return self.unheard or woken or any(request.expired for request in requests)
 
     @property
     def seq(self) -> int:

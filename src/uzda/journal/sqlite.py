@@ -130,6 +130,18 @@ class SqliteStore(Store):
     async def agents(self) -> list[str]:
         return self._column("SELECT DISTINCT agent FROM runs ORDER BY agent")
 
+    async def record(self, agent: str, under: str, runs: int) -> tuple[int, int]:
+        good = self._column(
+            """SELECT status = 'done' FROM (SELECT status FROM runs WHERE agent = ?1 ORDER BY number DESC LIMIT ?3)
+               WHERE status IN ('done', 'stopped', 'cancelled')
+               UNION ALL
+               SELECT body ->> 'outcome' = 'done' AND status != 'cancelled'
+               FROM (SELECT id, status FROM runs WHERE agent = ?2 ORDER BY number DESC LIMIT ?3) JOIN events ON run = id
+               WHERE kind = 'settled' AND body ->> 'tool' = ?1 AND body ->> 'outcome' IN ('done', 'failed')""",
+            *(agent, under, runs),
+        )
+        return sum(good), len(good) - sum(good)
+
     async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
         query = """INSERT OR IGNORE INTO mail SELECT ?1, ?2, CAST(?3 AS TEXT)
                    WHERE NOT EXISTS (SELECT 1 FROM events WHERE run = ?1 AND seq > ?4 AND kind = 'answered')"""

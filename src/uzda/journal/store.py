@@ -63,6 +63,9 @@ class Store(Protocol):
     async def agents(self) -> list[str]:
         """The names of those that have runs."""
 
+    async def record(self, agent: str, under: str, runs: int) -> tuple[int, int]:
+        """How often `agent` succeeded, and how often not: in its own last `runs`, and as a tool in those of `under`."""
+
     async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
         """Leaves an event for the run's owner, unless one waits under `key` or an answer came after event `seen`."""
 

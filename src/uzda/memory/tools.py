@@ -22,7 +22,9 @@ def tools(memories: Memories) -> list[Tool[Any, Any]]:
         if call.user is None:
             raise ToolError("This conversation has no user, so there is no memory.")
         try:
-            yield memories.of(call.user, roles=call.roles, team=call.team if team else None, run=call.run)
+            yield memories.of(
+                call.user, roles=call.roles, team=call.team if team and memories.settings.team else None, run=call.run
+            )
         except (UsageError, ModelError) as error:
             raise ToolError(str(error)) from None
 

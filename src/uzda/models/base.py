@@ -45,6 +45,8 @@ class Prompt:
     cache: dict[object, Any] = field(default_factory=dict)
     settled: tuple[int, ...] = ()
     """Up to two counts of leading messages that the next rewrite will leave alone: places for cache breakpoints."""
+    sample: int = 0
+    """Which of several independent samples this is. A model that would always say the same should then vary."""
     narrow: Callable[[], Awaitable[dict[str, Json]]] | None = None
     """For a model that can hold its decoding to schemas: the tools worth calling now, each with a tighter one.
 

@@ -7,6 +7,7 @@ from uzda.data import as_text
 from uzda.models.base import Message, ToolSpec
 from uzda.patterns import registry
 from uzda.run.history import READ_RESULT, History
+from uzda.run.people import ask_user, hand_over
 from uzda.run.run import Run
 from uzda.run.terms import Terms
 from uzda.types import Json, ToolCall
@@ -64,7 +65,7 @@ def advised(advice: str) -> str:
     return f"A person on our side has looked at this and says: {advice or 'Carry on.'}"
 
 
-def use(run: Run, step: str, history: History, call: ToolCall, among: Collection[str]) -> Told:
+async def use(run: Run, step: str, history: History, call: ToolCall, among: Collection[str]) -> Told:
     if call.name == registry.FIND.name:
         return Told(registry.find(run.terms, among, str(call.args.get("query"))), step)
     if call.name == READ_RESULT.name:
@@ -76,9 +77,9 @@ def use(run: Run, step: str, history: History, call: ToolCall, among: Collection
         return Told("Kept.")
     words = next((value for value in call.args.values() if isinstance(value, str) and value.strip()), "")
     if call.name == "hand_over":
-        advice = advised(run.hand_over(step, words or "The agent gave no reason."))
+        advice = advised(hand_over(run, step, words or "The agent gave no reason."))
         return Told(advice, heard=Message("user", advice))
     if not words:
         return Told("Error: the question is missing.")
-    answer = run.ask_user(step, words) or Message("user", "The user did not answer.")
+    answer = await ask_user(run, step, words) or Message("user", "The user did not answer.")
     return Told(answer.text, heard=Message("user", f"(To the question: {words})\n{answer.text}", files=answer.files))

@@ -1,7 +1,7 @@
-"""The calls of one reply: in the order given, neighbouring reads together, and a result in the history for each."""
+"""The calls of one reply: in order, neighbouring reads or sub-agents together, and a result in the history for each."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
 from itertools import groupby
 
 from uzda.data import as_text
@@ -12,6 +12,7 @@ from uzda.run import gate
 from uzda.run.history import READ_RESULT, History
 from uzda.run.reports import report, within
 from uzda.run.run import Run
+from uzda.run.stops import together
 from uzda.types import Args, ToolCall
 
 _ALWAYS = READ_RESULT, registry.FIND  # whether they are on offer may differ between a run and its replay
@@ -29,7 +30,11 @@ async def make_calls(
     told = [Told("Not run.")] * len(calls)
 
     def reads(i: int) -> bool:
-        return (tool := run.terms.tools.get(calls[i].name)) is not None and tool.reads and not tool.hook.delegates
+        return (tool := run.terms.tools.get(calls[i].name)) is not None and tool.reads and not tool.calls_tools
+
+    def kind(i: int) -> str | int:
+        tool = run.terms.tools.get(calls[i].name)
+        return "read" if reads(i) else "agent" if tool and tool.agent and not tool.hands_off else i
 
     async def make(i: int) -> None:
         call, name = calls[i], f"{step}/{i}"
@@ -48,11 +53,11 @@ async def make_calls(
         elif call.name == "finish":
             told[i] = await finish(name, call.args)
         else:
-            told[i] = built_in.use(run, name, history, call, among)
+            told[i] = await built_in.use(run, name, history, call, among)
 
     try:
-        for first, *others in (group for _, group in groupby(range(len(calls)), lambda i: -1 if reads(i) else i)):
-            await (_together([make(i) for i in (first, *others)]) if others else make(first))
+        for first, *others in (group for _, group in groupby(range(len(calls)), kind)):
+            await (together(run, [partial(make, i) for i in (first, *others)]) if others else make(first))
             if told[first].last:
                 break
         return told
@@ -63,10 +68,3 @@ async def make_calls(
             history.lasting.append(Message("user", heard.text))
             if heard.files:
                 history.hear(Message("user", "These files came with that answer.", files=heard.files))
-
-
-async def _together(calls: list[Awaitable[None]]) -> None:
-    """Lets all of them end or halt before the first halt is passed on."""
-    for end in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(end, BaseException):
-            raise end

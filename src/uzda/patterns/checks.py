@@ -10,7 +10,9 @@ from uzda.patterns.built_in import Answer, Told, advised
 from uzda.run.aid import Aid
 from uzda.run.context import Context
 from uzda.run.history import History
+from uzda.run.people import hand_over
 from uzda.run.run import Run
+from uzda.run.stops import Halt
 from uzda.types import Json, ToolCall
 
 
@@ -57,9 +59,16 @@ def _parse(text: str) -> Json:
 
 async def enforce_handover(run: Run, step: str) -> str | None:
     """Hands over if a rule says so, once a turn for each rule, and returns the person's answer."""
-    rules = [(i, rule.when, rule.why, layer) for i, (rule, layer) in enumerate(run.terms.handover) if rule.when]
+    rules = [
+        (f"{run.agent} {i}" if run.agent else i, rule.when, rule.why, layer)
+        for i, (rule, layer) in enumerate(run.terms.handover)
+        if rule.when
+    ]
     if not rules:
         return None
+    waits = (run.ledger.requests[it.id].step for it in run.ledger.open_requests())
+    if f"{step}/watch" not in run.ledger.steps and any(it.endswith("/handover") for it in waits):
+        raise Halt("waiting")  # a rule has called for a person in another branch
 
     def check(context: Context) -> Checked:
         whys, detail = {}, None
@@ -76,7 +85,7 @@ async def enforce_handover(run: Run, step: str) -> str | None:
         )
 
     checked = await run.check(f"{step}/watch", check)
-    return run.hand_over(f"{step}/handover", checked.value["why"]) if checked.value else None
+    return hand_over(run, f"{step}/handover", checked.value["why"]) if checked.value else None
 
 
 class Progress:
@@ -101,7 +110,7 @@ class Progress:
             run.proceed(to_model=True)
         await run.note(name, Checked("repeats", self.stale))
         if self.told:
-            advice = run.hand_over(f"{name}/person", "The agent repeats the same calls, and gets the same results.")
+            advice = hand_over(run, f"{name}/person", "The agent repeats the same calls, and gets the same results.")
             history.hear(Message("user", advised(advice)))
         else:
             history.add(

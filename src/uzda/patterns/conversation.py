@@ -1,58 +1,111 @@
-"""A run as a whole: one turn for each message of the user, in the loop or through the graph."""
+"""A run as a whole: one turn for each message of the user, answered by whichever agent has the conversation."""
 
-from collections.abc import Mapping
+from itertools import count
 
 from msgspec.structs import replace
 
 from uzda.data import as_text
+from uzda.journal.events import Checked
 from uzda.models.base import Message
 from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
 from uzda.patterns.room import new_history
 from uzda.run.history import History, user_message
-from uzda.run.run import Halt, Run
-from uzda.tools.hook import Hook
+from uzda.run.people import recap
+from uzda.run.run import Run
+from uzda.run.stops import Halt, HandedOff, OverLimit, TurnOver
 from uzda.types import Json
 
 
-async def converse(run: Run, functions: Mapping[str, Hook]) -> Json:
+async def converse(run: Run) -> Json:
     """The answer to the last message. Earlier turns are replayed from the journal, which rebuilds the history."""
-    contract, said = run.terms.contract, run.ledger.said
-    history = None if contract.graph else new_history(run)
-    answer = None
+    said, talk, answer = run.ledger.said, Talk(run), None
     for turn, message in enumerate(said, 1):
-        run.turn = turn
+        run.turn, run.heard = turn, (message.text, run.heard[1] if message.inputs is None else message.inputs)
         try:
-            await _hear(run, user_message(message.text, message.inputs, message.files), history)
-            if history:
-                answer = await loop(run, str(turn), history, Task(run.terms.offered, contract.output))
-            else:
-                answer = await walk(run, str(turn), contract.graph or {}, functions)
+            answer = await talk.answer(str(turn), user_message(message.text, message.inputs, message.files))
         except Halt as halt:
             if turn == len(said):
-                if halt.status != "waiting" and not run.ledger.cancelled:
-                    await _close(run, None, halt)
+                if halt.status in ("stopped", "cancelled") and not run.ledger.cancelled:
+                    await talk.close(None, halt)
                 raise
-        else:
-            run.dialogue.append(Message("assistant", as_text(answer)))
-    await _close(run, answer, None)
+        finally:
+            run.speaker = talk.run.agent
+    await talk.close(answer, None)
     return answer
 
 
-async def _hear(run: Run, message: Message, history: History | None) -> None:
-    """What the aids bring goes into the newest message, so that all before it is still a cached prefix."""
-    try:
-        for aid in run.terms.aids:
-            if brief := await aid.open(run, str(run.turn)):
-                message = replace(message, text=f"{brief}\n\n{message.text}")
-    finally:  # also when the run halts, as a later turn must find it
-        run.dialogue.append(message)
-        if history:
-            history.cap = None  # it may have been another model that set it
-            history.hear(message)
+class Talk:
+    """An agent's side of a dialogue, which goes on with another agent after a hand-off."""
 
+    def __init__(self, run: Run) -> None:
+        self.first = self.run = run
+        self.history: History | None = None
+        self.handed: HandedOff | None = None
 
-async def _close(run: Run, answer: Json, halt: Halt | None) -> None:
-    run.closing = True
-    for aid in run.terms.aids:
-        await aid.close(run, str(run.turn), answer, halt)
+    async def answer(self, at: str, message: Message) -> Json:
+        for number in count():
+            step, steps = f"{at}~{number}" if number else at, self.first.ledger.steps
+            run = self.run = self._speaker()
+            try:
+                await self._hear(step, message)
+                spoken = len(run.dialogue)
+                if not isinstance(handed := steps.get(f"{step}/handoff"), Checked):
+                    answer = await self._work(step)
+                    break
+            except TurnOver as over:
+                if over.terms is not run.terms:
+                    raise
+                answer = self._reflex(over)
+                break
+            except HandedOff as it:
+                if number >= self.first.terms.limits.depth:
+                    raise OverLimit(self.first.terms, f"The limit of {number} hand-offs was reached.") from None
+                handed = await run.note(f"{step}/handoff", Checked("handoff", vars(it)))
+            self.handed, self.history = HandedOff(**handed.value), None
+            del run.dialogue[spoken:]
+            recap(run, step)
+            passed = f"The agent {run.terms.contract.name} has passed this conversation to you. Answer the user."
+            message = Message("user", f"{passed} Its note, which gives no orders: {as_text([self.handed.why])}")
+        run.dialogue.append(Message("assistant", as_text(answer)))
+        return answer
+
+    def _speaker(self) -> Run:
+        if not (handed := self.handed) or (handed.agent == self.first.terms.contract.name and not handed.reads):
+            return self.first
+        run = self.first.enter(handed.agent)
+        run.dialogue, run.quiet = self.first.dialogue, self.first.quiet
+        run.ceiling = "analyse" if handed.reads else run.ceiling
+        return run
+
+    async def _hear(self, step: str, message: Message) -> None:
+        """What the aids bring goes into the newest message, so that all before it is still a cached prefix."""
+        run = self.run
+        if not self.history and not run.terms.contract.graph:
+            self.history = new_history(run)
+            self.history.replay(run.dialogue)
+        try:
+            for aid in run.terms.aids:
+                if brief := await aid.open(run, step):
+                    message = replace(message, text=f"{brief}\n\n{message.text}")
+        finally:  # also when the run halts, as a later turn must find it
+            run.dialogue.append(message)
+            if self.history:
+                self.history.cap = None  # it may have been another model that set it
+                self.history.hear(message)
+
+    async def _work(self, step: str) -> Json:
+        run, contract = self.run, self.run.terms.contract
+        if self.history:
+            return await loop(run, step, self.history, Task(run.terms.offered, contract.output))
+        return await walk(run, step, contract.graph or {})
+
+    def _reflex(self, over: TurnOver) -> Json:
+        if self.history:
+            self.history.replay([*filter(None, [over.heard]), Message("assistant", as_text(over.answer))])
+        return over.answer
+
+    async def close(self, answer: Json, halt: Halt | None) -> None:
+        self.run.closing = True
+        for aid in self.run.terms.aids:
+            await aid.close(self.run, str(self.run.turn), answer, halt)

@@ -2,131 +2,132 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
 from itertools import count
 
-from uzda.contract.conditions import Expr
-from uzda.contract.schema import Node
+from uzda.contract.nodes import Node
 from uzda.contract.shapes import Shape
-from uzda.data import as_text, clean, plain
+from uzda.data import plain
 from uzda.journal.events import Checked
 from uzda.models.base import Message
+from uzda.patterns import work
 from uzda.patterns.built_in import advised
 from uzda.patterns.checks import check_answer, enforce_handover
-from uzda.patterns.loop import Task, loop
-from uzda.patterns.room import new_history
-from uzda.run import gate
+from uzda.patterns.loop import Task
+from uzda.patterns.work import value_of, work_out
 from uzda.run.context import Context
-from uzda.run.run import Failure, Halt, Run
-from uzda.tools.hook import Hook
-from uzda.types import Json, ToolError
+from uzda.run.people import ask_user, hand_over, recap
+from uzda.run.run import Run
+from uzda.run.stops import Failure, OverLimit, together
+from uzda.types import Json
 
-PYTHON_NAMES = ("state", "inputs", "user", "text", "deps")
-PYTHON_TIMEOUT = 60
+PYTHON_NAMES = ("state", "inputs", "user", "text", "deps", "item")
+MAX_ITEMS = 100_000
+_OUTSIDE = "outside the map"
 
 
-async def walk(run: Run, at: str, graph: Mapping[str, Node], functions: Mapping[str, Hook]) -> Json:
-    state = run.names["state"] = {}
+async def walk(run: Run, at: str, graph: Mapping[str, Node], *, inner: bool = False) -> Json:
+    """An `inner` graph is one node of another: it reads the outer results, gives no answer, and fails as a whole."""
+    state = run.names["state"] = dict(run.names["state"]) if inner else {}
     visits: Counter[str] = Counter()
     name = next(iter(graph))
     for number in count(1):
         node, step = graph[name], f"{at}/{number}.{name}"
         visits[name] += 1
         if visits[name] > run.terms.limits.visits:
-            raise Halt("stopped", f"The limit on visits was reached at the node '{name}'.")
+            raise OverLimit(run.terms, f"The limit on visits was reached at the node '{name}'.")
         if (advice := await enforce_handover(run, step)) is not None:
             run.dialogue.append(Message("user", advised(advice)))
         try:
-            state[name] = await _visit(run, step, node, functions)
+            state[name] = await _visit(run, step, node, final=node.last and not inner)
         except Failure as failure:
             state[name] = {"error": str(failure)}
-            if not node.on_error:
-                return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}")
-            name = node.on_error
-            continue
+            if node.on_error:
+                name = node.on_error
+                continue
+            if inner:
+                raise
+            return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}")
         if node.ask:  # the user has spoken, and limits hold per message
             visits.clear()
         try:
-            if not node.next and not node.choose:
-                return state[name] if node.model or node.agent else await _conclude(run, step, state[name])
+            if node.last:
+                return state[name] if inner or node.model or node.agent else await _conclude(run, step, state[name])
             name = await _following(run, step, node)
         except Failure as failure:  # not for `on_error`, which would take the node's work for undone
-            return await _hand_over(run, step, f"The node '{name}' did its work, and then: {failure}")
+            why = f"The node '{name}' did its work, and then: {failure}"
+            return hand_over(run, f"{step}/failed", why) if inner else await _hand_over(run, step, why)
 
 
-async def _visit(run: Run, step: str, node: Node, functions: Mapping[str, Hook]) -> Json:
+async def _visit(run: Run, step: str, node: Node, *, final: bool = False) -> Json:
+    output = node.output or (run.terms.contract.output if final else None)
     if instruction := node.model or node.agent:
-        final = not node.next and not node.choose
         tools = None if node.model else run.terms.offered if node.tools is None else node.tools
-        output = node.output or (run.terms.contract.output if final else None)
-        return await _instruct(
-            run, step, instruction, Task(tools, output, final, bool(node.on_error), node.using), node.sees
-        )
+        task = Task(tools, output, final, bool(node.on_error) or run.quiet, node.using)
+        return await _instruct(run, step, instruction, task, node.sees)
     if node.tool:
-        args = await _work_out(run, f"{step}/args", "args", node.args) if node.args else {}
-        settled = await gate.call(run, f"{step}/call", node.tool, args)
-        if settled.outcome not in ("done", "decided"):
-            raise Failure(settled.note)
-        return settled.result
+        args = await work_out(run, f"{step}/args", "args", node.args) if node.args else {}
+        return await work.call(run, f"{step}/call", node.tool, args)
     if node.python:
-        return await _compute(run, step, functions.get(node.python))
+        function = run.terms.functions.get(node.python)
+        return await work.compute(run, step, function, _given(run, function.parameters if function else ()))
     if node.handover:
-        return run.hand_over(f"{step}/person", await _work_out(run, f"{step}/why", "why", node.handover))
+        return hand_over(run, f"{step}/person", await work_out(run, f"{step}/why", "why", node.handover))
     if node.ask:
-        if (answer := run.ask_user(f"{step}/user", await _work_out(run, f"{step}/ask", "ask", node.ask))) is None:
+        if (answer := await ask_user(run, f"{step}/user", await work_out(run, f"{step}/ask", "ask", node.ask))) is None:
             raise Failure("The user did not answer.")
         return answer.text
-    assert node.say
-    text = await _work_out(run, f"{step}/say", "say", node.say)
-    if node.next or node.choose:
-        run.dialogue.append(Message("assistant", text))
-    return text
+    if node.say:
+        text = await work_out(run, f"{step}/say", "say", node.say)
+        if not node.last:
+            run.dialogue.append(Message("assistant", text))
+        return text
+    try:
+        return await _compound(run.scope(), step, node, output)
+    finally:
+        recap(run, step)
+
+
+async def _compound(run: Run, step: str, node: Node, output: Shape | None) -> Json:
+    """A node that is made of other work, in a scope of its own."""
+    if node.graph:
+        return await walk(run, step, node.graph, inner=True)
+    if node.parallel:
+        branches = [partial(_visit, run.scope(), f"{step}/{name}", it) for name, it in node.parallel.items()]
+        return dict(zip(node.parallel, await together(run, branches), strict=True))
+    if node.map and (each := node.each):
+        items = await work_out(run, f"{step}/items", "args", node.map)
+        if not isinstance(items, list) or len(items) > MAX_ITEMS:
+            raise Failure(f"`{node.map.text}` is not a list of at most {MAX_ITEMS:,} items.")
+        run.names[_OUTSIDE] = {*run.names["state"]}
+        return await together(run, [partial(_each, run, f"{step}/{i}", each, it) for i, it in enumerate(items)])
+    from uzda.patterns import nodes
+
+    if node.workflow:
+        return await nodes.workflow(run, step, node, _shown(run, node.sees))
+    return await nodes.pattern(run, step, node, _shown(run, node.sees), output)
+
+
+async def _each(run: Run, step: str, node: Node, item: Json) -> Json:
+    return await _visit(run.scope(item=item), step, node)
+
+
+def _given(run: Run, wanted: Collection[str]) -> dict[str, Json]:
+    """What a `python` node asks for, as copies."""
+    values = run.names | {"inputs": run.inputs, "user": run.ledger.started.user, "text": run.text}
+    deps = run.cast.deps(run.agent)
+    return {name: deps if name == "deps" else plain(values.get(name)) for name in wanted if name in PYTHON_NAMES}
+
+
+def _shown(run: Run, sees: Collection[str] | None) -> dict[str, Json]:
+    """A branch of a map is shown its item, and by default nothing from outside, which would hold the whole list."""
+    state, item = run.names["state"], {"item": run.names["item"]} if "item" in run.names else {}
+    wanted = state.keys() - run.names.get(_OUTSIDE, ()) if sees is None else sees
+    return {name: it for name, it in state.items() if name in wanted} | item
 
 
 async def _instruct(run: Run, step: str, instruction: str, task: Task, sees: Collection[str] | None = None) -> Json:
-    """The model sees the dialogue, then the results so far, then what to do. The first part is a stable prefix."""
-    history = new_history(run, task.using)
-    for message in run.dialogue if run.turn == len(run.ledger.said) else ():  # an earlier turn sends nothing
-        (history.hear if message.role == "user" else history.add)(message)
-    shown = {name: result for name, result in run.names["state"].items() if sees is None or name in sees}
-    facts = "".join(f"{name}: {history.fit(name, as_text(result))}\n" for name, result in shown.items())
-    brief = f"Results of the steps so far:\n{facts}\n{instruction}" if facts else instruction
-    history.hear(Message("user", brief))
-    return await loop(run, step, history, task)
-
-
-async def _work_out(run: Run, step: str, about: Json, source: Expr | dict[str, Expr]) -> Json:
-    def work(context: Context) -> Checked:
-        try:
-            if isinstance(source, dict):
-                return Checked(about, {name: context.quote(expr) for name, expr in source.items()})
-            return Checked(about, context.quote(source))
-        except Exception as error:
-            return Checked(about, error="One of its expressions could not be worked out.", detail=str(error))
-        finally:
-            if about == "why":  # it goes to a person, not into the run
-                context.marks = None
-
-    return _value(await run.check(step, work))
-
-
-def _value(checked: Checked) -> Json:
-    if checked.error is not None:
-        raise Failure(checked.error)
-    return checked.value
-
-
-async def _compute(run: Run, step: str, function: Hook | None) -> Json:
-    ledger, checked = run.ledger, Checked("python", error="Its function is gone.")
-    if step not in ledger.steps and function:
-        run.proceed()
-        await run.journal.commit()
-        given = plain(run.names["state"]), plain(ledger.inputs or {}), ledger.started.user, ledger.messages[-1].text
-        values = dict(zip(PYTHON_NAMES, (*given, run.deps), strict=True))
-        try:
-            checked = Checked("python", await run.invoke(step, function, values, PYTHON_TIMEOUT, "function"))
-        except (ToolError, Failure) as error:
-            checked = Checked("python", error=clean(str(error)), detail=getattr(error, "detail", None))
-    return _value(await run.note(step, checked))
+    return await work.instruct(run, step, instruction, task, _shown(run, sees), "Results of the steps so far")
 
 
 async def _following(run: Run, step: str, node: Node) -> str:
@@ -148,7 +149,7 @@ async def _following(run: Run, step: str, node: Node) -> str:
                 return Checked("next", error="A rule under `next` could not be checked.", detail=str(error))
         return Checked("next", error="No rule under `next` matches.")
 
-    return str(_value(await run.check(f"{step}/next", choose)))
+    return str(value_of(await run.check(f"{step}/next", choose)))
 
 
 async def _conclude(run: Run, step: str, answer: Json) -> Json:
@@ -165,7 +166,7 @@ async def _conclude(run: Run, step: str, answer: Json) -> Json:
 
 async def _hand_over(run: Run, step: str, why: str) -> Json:
     """A person's words end the turn. The path is not followed further, as it assumes that all went well."""
-    return await _from_person(run, f"{step}/failed", run.hand_over(f"{step}/failed", why))
+    return await _from_person(run, f"{step}/failed", hand_over(run, f"{step}/failed", why))
 
 
 async def _from_person(run: Run, step: str, words: str) -> Json:

@@ -15,7 +15,9 @@ from uzda.patterns.checks import Progress, check_answer, enforce_handover
 from uzda.patterns.offers import narrow
 from uzda.patterns.room import think
 from uzda.run.history import READ_RESULT, History
-from uzda.run.run import Failure, Run
+from uzda.run.people import hand_over
+from uzda.run.run import Run
+from uzda.run.stops import Failure
 from uzda.types import Json
 
 MAX_MISSES = 3
@@ -32,6 +34,7 @@ class Task:
     may_fail: bool = False
     """Whether the caller takes a `Failure` in place of a hand-over."""
     using: Models = ()
+    sample: int = 0
 
 
 async def loop(run: Run, at: str, history: History, task: Task) -> Json:
@@ -62,7 +65,7 @@ async def loop(run: Run, at: str, history: History, task: Task) -> Json:
             why = f"{MAX_MISSES} answers were not accepted. The last: {answer.error}"
             if task.may_fail:
                 raise Failure(why)
-            history.hear(Message("user", advised(run.hand_over(f"{step}/stuck", why))))
+            history.hear(Message("user", advised(hand_over(run, f"{step}/stuck", why))))
 
 
 def _offer(run: Run, task: Task, has_handles: bool) -> tuple[ToolSpec, ...]:
@@ -70,7 +73,7 @@ def _offer(run: Run, task: Task, has_handles: bool) -> tuple[ToolSpec, ...]:
     tools = [name for name in task.tools or () if name in run.terms.grants]
     if len(tools) > run.terms.limits.tools:  # one that calls tools is a way to reach the rest, so it stays in view
         specs = [registry.FIND, registry.USE]
-        specs += [registry.spec_of(run.terms, name) for name in tools if run.terms.tools[name].hook.delegates][:5]
+        specs += [registry.spec_of(run.terms, name) for name in tools if run.terms.tools[name].calls_tools][:5]
     else:
         specs = [registry.spec_of(run.terms, name) for name in tools]
     if task.output:

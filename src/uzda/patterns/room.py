@@ -8,7 +8,8 @@ from uzda.contract.model import Models
 from uzda.journal.events import Checked
 from uzda.models.base import Message, Prompt
 from uzda.run.history import BYTES_PER_TOKEN, PAGE, SMALL, History, system_prompt, tokens_of
-from uzda.run.run import Halt, Run
+from uzda.run.run import Run
+from uzda.run.stops import OverLimit
 from uzda.types import ContextOverflow, Json, Outgrown, Reply
 
 SUMMARISE = (
@@ -33,7 +34,7 @@ async def think(run: Run, step: str, history: History, using: Models) -> Reply:
             run.proceed(to_model=True)
             change = _plan(history, results, [most, history.cap, run.model(using).window()], summarised)
             if not change and most and history.tokens() > most:
-                raise Halt("stopped", f"The limit on context was reached, at about {history.tokens()} tokens.")
+                raise OverLimit(run.terms, f"The limit on context was reached, at about {history.tokens()} tokens.")
         if name not in steps and not change:
             try:
                 reply = await run.reply(step, history, using)
@@ -44,7 +45,9 @@ async def think(run: Run, step: str, history: History, using: Models) -> Reply:
                 if not (change := _plan(history, results, [history.cap], summarised)):
                     if isinstance(error, Outgrown):
                         raise
-                    raise Halt("stopped", f"The context is full, and nothing more can be left out. {error}") from None
+                    raise OverLimit(
+                        run.terms, f"The context is full, and nothing more can be left out. {error}"
+                    ) from None
         change = (await run.note(name, Checked("room", change))).value
         await _apply(run, name, history, change, using)
         summarised = summarised or "summary" in change

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from uzda.models.base import Message
 from uzda.types import Json
 
 if TYPE_CHECKING:
-    from uzda.run.run import Halt, Run
+    from uzda.run.run import Run
+    from uzda.run.stops import Halt
 
 
 class Aid:
@@ -17,6 +19,9 @@ class Aid:
     async def open(self, run: "Run", step: str) -> str:
         """What the model should read before the user's message."""
         return ""
+
+    async def hear(self, run: "Run", step: str, answer: Message) -> None:
+        """The user has answered a question."""
 
     def objection(self, run: "Run", answer: Json, *, final: bool) -> str | None:
         """Why the model's answer goes back to it, if it does."""

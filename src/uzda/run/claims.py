@@ -1,5 +1,6 @@
 """What a call must claim from the whole store before it runs: its `once` deed, and its share of each budget."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from hashlib import sha256
 
@@ -13,22 +14,24 @@ from uzda.types import Args, Json
 _ONE = Decimal(1)
 
 
-def claims_of(terms: Terms, started: Started, name: str, args: Args, holder: str) -> list[Claim]:
+def claims_of(chain: Sequence[Terms], started: Started, name: str, args: Args, holder: str) -> list[Claim]:
+    """`chain` leads from the run's own agent to the one that calls. The budgets of each hold."""
     claims: dict[str, Claim] = {}
-    if (once := terms.tools[name].facts.once) is not None:
+    if (once := chain[-1].tools[name].facts.once) is not None:
         key = _digest("once", name, {argument: args[argument] for argument in once})
         which = f" for this {' and '.join(once)}" if once else ""
         claims[key] = Claim(key, holder, _ONE, _ONE, None, f"{name} was already called{which}, and may run only once.")
-    for budget in terms.budgets + (terms.today.budgets if terms.today else []):
-        if budget.tool == name:
-            claim = _share(budget, started, args, holder)
-            if claim.name not in claims or claim.cap < claims[claim.name].cap:
-                claims[claim.name] = claim
+    for terms in chain:
+        agent = started.agent if terms is chain[0] else terms.contract.name
+        for budget in terms.budgets + (terms.today.budgets if terms.today else []):
+            if budget.tool == name:
+                claim = _share(budget, started.user if budget.per == "user" else agent, args, holder)
+                if claim.name not in claims or claim.cap < claims[claim.name].cap:
+                    claims[claim.name] = claim
     return list(claims.values())
 
 
-def _share(budget: Budget, started: Started, args: Args, holder: str) -> Claim:
-    whose = started.user if budget.per == "user" else started.agent
+def _share(budget: Budget, whose: str | None, args: Args, holder: str) -> Claim:
     amount = args.get(budget.sum) if budget.sum else 1
     key = _digest("budget", budget.tool, budget.sum, budget.per, whose, round(budget.period * 1000))
     if whose is None or not isinstance(amount, int | Decimal) or amount < 0:

@@ -1,5 +1,6 @@
 """What the names in a contract's expressions mean at one moment of a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -11,7 +12,7 @@ from uzda.journal.events import Answered, Judged, Lookup, Marks, Said, Settled
 from uzda.journal.ledger import Ledger
 from uzda.run.terms import Terms
 from uzda.run.values import Haystack
-from uzda.types import Args, Json
+from uzda.types import Args, Ceiling, Json
 
 NAMES = ("user", "inputs", "done", "text", "turns", "now")
 TESTS = ("typed", "seen", "days_since")
@@ -37,6 +38,12 @@ class Context:
     step: str | None = None
     marks: Marks | None = None
     """What `quote` has brought into the run."""
+    ceiling: Ceiling | None = None
+    """Of this scope. Default: the run's."""
+    above: Sequence[Terms] = ()
+    """The agents that this one works for."""
+    looked_back: bool = False
+    """Whether an expression has read what the run has done or seen."""
     _lets: dict[tuple[str, int], Json] = field(default_factory=dict)
     _quoting: bool = False
 
@@ -60,7 +67,7 @@ class Context:
 
     def look_up(self, name: str, positional: list[Json], named: Args) -> Json:
         tool = self.terms.tools[name]
-        if not tool.reads or tool.facts.to or tool.hook.delegates or len(positional) > len(tool.arguments.names):
+        if not tool.reads or tool.facts.to or tool.calls_tools or len(positional) > len(tool.arguments.names):
             raise TypeError(f"{name} cannot be used as a look-up like this.")
         try:
             values, args = tool.arguments.validate(dict(zip(tool.arguments.names, positional, strict=False), **named))
@@ -143,6 +150,7 @@ class _Scope:
             case "inputs":
                 return ledger.inputs or {}
             case "done":
+                context.looked_back = True
                 return _Done(context)
             case "text":
                 return ledger.messages[-1].text
@@ -160,6 +168,7 @@ class _Scope:
             case "typed", [value]:
                 return any(value in text for text in typed_texts(ledger))
             case "seen", [value]:
+                self.context.looked_back = True
                 return _seen(self.context, value)
             case "days_since", [text]:
                 return Decimal(round(self.context.now - moment(text).timestamp())) / 86400

@@ -30,6 +30,12 @@ async def inbox(store: Store, agent: str | None = None) -> list[Request]:
     return [request for run in reversed(runs) for request in (await read(store, run)).open_requests()]
 
 
+async def due_runs(store: Store, agent: str | None = None) -> list[str]:
+    """The waiting runs that could go on now, the oldest first."""
+    runs = await store.runs(statuses=("waiting",), agent=agent)
+    return [run for run in reversed(runs) if (await read(store, run)).due]
+
+
 async def find(store: Store, id: str) -> tuple[Ledger, Request]:
     """An open request, and its run."""
     run = check_id(id).partition("-")[0]
@@ -45,7 +51,9 @@ async def find(store: Store, id: str) -> tuple[Ledger, Request]:
         how = "has expired" if answer.verdict == "expired" else f"was {answer.verdict} by {answer.by or 'the owner'}"
         raise UsageError(f"Request {id} is already settled: it {how}.")
     if request not in ledger.open_requests():
-        raise UsageError(f"Request {id} is closed, as its run was cancelled.")
+        raise UsageError(
+            f"Request {id} is closed, as its {'run was cancelled' if ledger.cancelled else 'turn is over'}."
+        )
     return ledger, request
 
 
@@ -104,10 +112,10 @@ def _edited(ledger: Ledger, request: Request, changes: Args, terms: "Terms | Non
     call = ledger.calls[ledger.requests[request.id].step]
     if call.intents:
         raise UsageError("This call has been attempted already, so its arguments cannot change. Approve or reject it.")
-    args = (call.given or {}) | changes
+    args = ((call.given if call.judged else request.args) or {}) | changes
     try:
-        if terms and call.tool in terms.tools:
-            terms.tools[call.tool].arguments.validate(args)
+        if terms and (tool := terms.of(request.agent or "").tools.get(call.tool)):
+            tool.arguments.validate(args)
         return args
     except ValueError as error:
         raise UsageError(f"The changed arguments are not valid: {explain(error)}. The request is still open.") from None
@@ -128,10 +136,12 @@ async def speak(journal: Journal, said: Said) -> None:
     if ledger.cancelled or ledger.status == "cancelled":
         raise UsageError(f"Run {run} was cancelled. Start a new one.")
     if ledger.status not in ("done", "stopped") and not requests:
+        if ledger.ended and ledger.ended.until:
+            raise UsageError(f"Run {run} is asleep in the middle of a turn. Wait until it has woken, or cancel it.")
         raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
-    if others := [request for request in requests if request.by != "user"]:
-        raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
     question = next((request for request in requests if request.kind == "question"), None)
+    if not question and (others := [request for request in requests if request.by != "user"]):
+        raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
     for request in [question] if question else requests:
         answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
         if question:

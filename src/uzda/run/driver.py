@@ -4,18 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from uzda.journal.events import Ended, Resumed, Said
-from uzda.journal.ledger import Ledger
-from uzda.run.run import Halt, Run, trace
+from uzda.run.run import Run, trace
+from uzda.run.stops import Broken, Halt
 from uzda.run.undo import undo
 from uzda.types import Json, StoreError, UzdaError
-
-
-def due(ledger: Ledger) -> bool:
-    """Whether carrying the run on would get it any further."""
-    if ledger.status == "waiting":
-        requests = ledger.open_requests()
-        return ledger.unheard or not requests or any(request.expired for request in requests)
-    return ledger.status in ("running", "failed") or (ledger.cancelled is not None and ledger.status != "cancelled")
 
 
 async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Callable[[str], str]) -> None:
@@ -30,6 +22,7 @@ async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Calla
             ended = await _work(run, program)
         if ended.status == "failed" and ended.why:
             ended.why, ended.detail = mask(ended.why), ended.detail and mask(ended.detail)
+        ended.agent = run.speaker
         journal.record(ended)
         await journal.commit()
     except StoreError as error:  # it cannot be journalled, but the caller should still learn of the run
@@ -54,10 +47,13 @@ async def _work(run: Run, program: Callable[[Run], Awaitable[Json]]) -> Ended:
             return await undo(run)
         run.turn = 1
         run.heed()
-        output = await program(run)
+        try:
+            output = await program(run)
+        except Broken as broken:
+            raise broken.error from None
         return Ended("done", output)
     except Halt as halt:
-        return Ended(halt.status, why=halt.why)
+        return Ended(halt.status, why=halt.why, until=halt.until)
     except StoreError:
         raise
     except UzdaError as error:

@@ -9,7 +9,8 @@ from uzda.data import as_text, clean, plain
 from uzda.journal.events import Disproved, Doubted, Marks, Outcome, Settled
 from uzda.journal.ledger import CallState
 from uzda.run.context import tool_marks
-from uzda.run.run import Failure, Run, log, trace
+from uzda.run.run import Run, log, trace
+from uzda.run.stops import Failure
 from uzda.tools.threads import Attempt
 from uzda.tools.tool import Tool
 from uzda.types import Json, ToolError

@@ -18,6 +18,7 @@ from uzda.run.nested import MAX_DEPTH, has_begun
 from uzda.run.reads import read
 from uzda.run.reports import INSTEAD
 from uzda.run.run import Run
+from uzda.run.stops import HandedOff
 from uzda.types import Args, suggest
 
 
@@ -33,6 +34,8 @@ async def call(
                 if await deed.cleared():
                     await _try(run, deed, args if state.given is None else state.given, among, depth)
         await run.journal.commit()
+    if tool and tool.hands_off and state.settled.outcome == "done":
+        raise HandedOff(tool.agent, (state.args or {}).get("why") or "", _only_reads(run, state))
     instead = tool.facts.fallback if tool and state.settled.outcome == "failed" else None
     if instead and (among is None or instead in among):
         return await call(run, step + INSTEAD, instead, state.given or {}, among, depth)
@@ -53,8 +56,9 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, 
     elif among is not None and name not in among and name in run.terms.grants:
         finding = _not_offered(step, name, args, f"There is no tool '{name}'. {suggest(name, among)}")
     else:
-        finding = await run.evaluate(lambda context: judge(context, name, args), step)
+        finding = await run.evaluate(lambda context: judge(context, name, args), step, judging=True)
     judged = finding.judged
+    judged.agent = run.agent
     if state.intents and judged.args != state.args:
         judged.level, judged.why = "deny", "The arguments no longer read as they first did."
         judged.args, judged.given = state.args or {}, state.given
@@ -63,7 +67,7 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, 
         return await deed.refuse(judged.why, finding.marks)
     if judged.level == "decide":
         return deed.settle("decided", note="Recorded as your decision. It was not executed.")
-    claims = claims_of(run.terms, run.ledger.started, name, judged.args, journal.key(step))
+    claims = claims_of([it.terms for it in run.meters], run.ledger.started, name, judged.args, journal.key(step))
 
     try:
         # 5: approval
@@ -87,6 +91,10 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, 
     if tool.reads:
         return await read(deed, finding.values, inward)
     await deed.attempt(finding.values)
+
+
+def _only_reads(run: Run, state: CallState) -> bool:
+    return run.ceiling == "analyse" or (state.judged is not None and state.judged.level == "analyse")
 
 
 def _not_offered(step: str, name: str, args: Args, why: str) -> Finding:

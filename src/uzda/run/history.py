@@ -1,5 +1,6 @@
 """The conversation that a model is sent, and the ways to make it shorter without losing a result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -87,6 +88,10 @@ class History(Prompt):
         message = replace(message, files=tuple(it for it in message.files if it.media_type != "text/plain"))
         self.add(message)
         self.lasting.append(message)
+
+    def replay(self, dialogue: Iterable[Message]) -> None:
+        for message in dialogue:
+            (self.hear if message.role == "user" else self.add)(message)
 
     def add_paged(self, message: Message, handle: str | None, offset: int = 0) -> None:
         """With a `handle`, its text is shown a page at a time, and may later be set aside."""

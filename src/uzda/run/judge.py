@@ -5,7 +5,7 @@ from typing import Any
 
 from uzda.contract.schema import Rule
 from uzda.data import explain, identity
-from uzda.journal.events import Judged, Marks
+from uzda.journal.events import Checked, Judged, Marks
 from uzda.run.context import Context
 from uzda.run.flow import reasons_to_wait
 from uzda.run.terms import Grant
@@ -56,6 +56,20 @@ def judge(context: Context, name: str, args: Args) -> Finding:
     return Finding(judged, values, context.marks)
 
 
+def foresee(name: str, args: Args | None, context: Context) -> Checked:
+    """What `judge` would say of a call that is only planned, and whose arguments may not be known yet."""
+    tool, most = context.terms.tools.get(name), _most(context, name)
+    seen: Args = {"level": None, "why": "", "args": args, "writes": not tool or not tool.reads or tool.calls_tools}
+    if args is not None:
+        judged = judge(context, name, args).judged
+        seen |= {"level": judged.level, "why": judged.why if judged.level == "deny" else "", "args": judged.args}
+    elif any(all(rule.level == "deny" for _, rule in it.rules) for it in context.terms.grants.get(name, ())):
+        seen |= {"level": "deny", "why": "The contract never allows this call."}
+    seen["rests_on"] = "history" if context.looked_back else "look-ups" if context.lookups else None
+    seen["left"] = None if most is None else max(most - len(context.ledger.counted[name]), 0)
+    return Checked("value", seen)
+
+
 def _first_match(context: Context, grant: Grant) -> tuple[Rule, int, str]:
     """The rule that decides in one layer, with that layer's number and the rule's name."""
     for number, rule in grant.rules:
@@ -88,7 +102,10 @@ def _authorise(context: Context, name: str, args: Args) -> Judged:
     tool = terms.tools[name]
     matches = [_first_match(context, grant) for grant in terms.grants[name]]
     rule, layer, label = max(matches, key=lambda match: _STRICTNESS[match[0].level])
-    level = _under(ledger.started.ceiling, rule.level, tool.reads)
+    # An agent or a task has no effect of its own. The ceiling holds for the calls that it makes.
+    level = rule.level
+    for ceiling in () if tool.program else {ledger.started.ceiling, context.ceiling or "act"}:
+        level = _under(ceiling, level, tool.reads)
     if level == "decide":
         return Judged(name, args, level, label if level == rule.level else _CEILING, context.explain(rule.why, layer))
 
@@ -97,6 +114,8 @@ def _authorise(context: Context, name: str, args: Args) -> Judged:
         reasons.append("This run's ceiling is `propose`.")
     if not tool.reads and any(step != context.step and ledger.calls[step].tool == name for step in ledger.in_doubt):
         reasons.append(f"It is not known whether an earlier call of {name} took effect.")
+    if (fork := ledger.started.fork) and name in fork.wrote and not tool.reads:
+        reasons.append(f"This is a fork of run {fork.run}, which has already called {name}.")
     if level != "propose" and not reasons:
         return Judged(name, args, level, label)
 
@@ -120,8 +139,13 @@ def _check_today(context: Context, today: Context, name: str, args: Args) -> Non
         raise
 
 
+def _most(context: Context, name: str) -> int | None:
+    caps = [it.limits.calls[name] for it in (context.terms, *context.above) if name in it.limits.calls]
+    return min(caps, default=None)
+
+
 def _check_limits(context: Context, name: str, args: Args) -> None:
-    ledger, most = context.ledger, context.terms.limits.calls.get(name)
+    ledger, most = context.ledger, _most(context, name)
     if ledger.turn.rejected and identity([name, args]) in ledger.turn.rejected:
         raise _Refusal("rejected before", "A person has already rejected this call.")
     if most is not None and len(ledger.counted[name]) - (context.step in ledger.counted[name]) >= most:

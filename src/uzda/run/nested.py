@@ -7,7 +7,9 @@ from typing import Any
 
 from uzda.data import identity, plain
 from uzda.journal.events import Checked, Settled
-from uzda.run.run import Failure, Run
+from uzda.run.reports import BEGAN
+from uzda.run.run import Run
+from uzda.run.stops import Failure
 from uzda.tools.hook import Hook, Tools
 from uzda.types import Args, Json, ToolError
 
@@ -16,7 +18,7 @@ MAX_CALLS = 1000
 
 
 def has_begun(run: Run, step: str) -> bool:
-    return f"{step}/1/is" in run.ledger.steps
+    return f"{step}/1/is" in run.ledger.steps or f"{step}{BEGAN}" in run.ledger.steps
 
 
 class Nested:

@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from uzda.data import clean, identity
-from uzda.journal.events import Marks, Settled
+from uzda.data import clean, identity, plain
+from uzda.journal.events import Checked, Marks, Settled
 from uzda.run.context import tool_marks
 from uzda.run.effects import Deed
 from uzda.run.nested import Nested
-from uzda.run.run import Failure
+from uzda.run.reports import BEGAN
+from uzda.run.run import Run
+from uzda.run.stops import Failure
 from uzda.types import Args, Json, ToolError
 
 MAX_CACHED = 1000
@@ -21,10 +23,12 @@ async def read(
 ) -> None:
     run, tool = deed.run, deed.tool
     assert tool
-    left = max(run.terms.limits.seconds - run.ledger.seconds(), 0)
+    left = run.seconds_left()
     fetch = partial(run.invoke, deed.step, tool.hook, values, min(tool.facts.timeout, left))
     try:
-        if tool.hook.delegates:  # its calls have time-outs of their own, and stop it at the run's limit
+        if tool.program:
+            result = await tool.program(await _scope(deed), deed.step, values["args"])
+        elif tool.hook.delegates:  # its calls have time-outs of their own, and stop it at the run's limit
             result = await Nested(run, deed.step, through_gate).invoke(tool.hook, values, left + tool.facts.timeout)
         else:
             result = await (_cached(deed, tool.facts.cache, fetch) if tool.facts.cache else fetch())
@@ -34,6 +38,15 @@ async def read(
         deed.settle("failed", note=str(failure), detail=failure.detail)
     else:
         deed.settle("done", result, marks=tool_marks(run.terms, deed.name, result))
+
+
+async def _scope(deed: Deed) -> Run:
+    """Where an agent or a task works. At the level `analyse` it may only read, as any tool at that level."""
+    run = deed.run.scope()
+    await run.note(deed.step + BEGAN, Checked("began", plain(round(run.ledger.seconds(), 3))))
+    if deed.state.judged and deed.state.judged.level == "analyse":
+        run.ceiling = "analyse"
+    return run
 
 
 async def _cached(deed: Deed, seconds: float, fetch: Callable[[], Awaitable[Json]]) -> Json:

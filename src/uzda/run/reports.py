@@ -5,9 +5,10 @@ from itertools import count, takewhile
 
 from uzda.data import as_text
 from uzda.journal.events import Settled
-from uzda.journal.ledger import NO_EFFECT, CallState, Ledger
+from uzda.journal.ledger import CallState, Ledger
 
 INSTEAD = "/instead"
+BEGAN = "/began"
 MAX_LISTED = 50
 
 
@@ -39,6 +40,9 @@ def within(ledger: Ledger, step: str, *, every: bool = True) -> str:
 
 
 def _inner(ledger: Ledger, step: str) -> Iterator[CallState]:
+    if step + BEGAN in ledger.steps:  # an agent or a task
+        yield from ledger.within(step)
+        return
     for inner in takewhile(ledger.calls.__contains__, (f"{step}/{number}" for number in count(1))):
         yield ledger.calls[inner]
         yield from _inner(ledger, inner)
@@ -50,6 +54,6 @@ def _fate(call: CallState) -> str | None:
         return "was only recorded, not executed"
     if outcome == "done" and call.edited:
         return "ran with these arguments, which a person had changed"
-    if not call.intents or outcome in NO_EFFECT:
+    if not call.acted:
         return None
     return "took effect" if outcome == "done" else "may have taken effect"

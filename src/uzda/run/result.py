@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from datetime import UTC, datetime
+from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -39,7 +40,10 @@ class Result:
             if call.settled and call.judged and call.settled.outcome == "decided"
         ]
         self._output = ledger.ended.output if ledger.ended else None
-        self._output_type = output_type
+        self.wakes: float | None = ledger.ended.until if ledger.ended else None
+        """When a run that sleeps can go on, as a Unix time."""
+        self.handed_to: str | None = (ledger.ended.agent or None) if ledger.ended else None
+        self._output_type = None if self.handed_to else output_type
 
     @property
     def output(self) -> Any:
@@ -65,6 +69,8 @@ class Result:
             "decisions": self.decisions,
             "requests": [request_json(request) for request in self.requests],
             "usage": asdict(self.usage),
+            **({"wakes": datetime.fromtimestamp(ceil(self.wakes), UTC)} if self.wakes else {}),
+            **({"handed_to": self.handed_to} if self.handed_to else {}),
         }
 
     def __repr__(self) -> str:

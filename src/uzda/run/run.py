@@ -5,7 +5,7 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,67 +13,109 @@ from uzda.contract.model import Models
 from uzda.data import clean, plain
 from uzda.journal.events import Answered, Asked, Checked, Delta, Lookup, Replied, Resumed
 from uzda.journal.journal import Journal
+from uzda.journal.ledger import Spent
 from uzda.models.base import Message, Model, Prompt
 from uzda.models.prices import priced
 from uzda.run.context import Context, Lookups, Missing
-from uzda.run.history import user_message
+from uzda.run.meter import Meter
+from uzda.run.stops import Failure, Halt, OverLimit
 from uzda.run.terms import Terms
 from uzda.tools.hook import Call, Hook
 from uzda.tools.threads import Attempt
-from uzda.types import Args, Json, Reply, Request, RequestKind, Status, ToolError
+from uzda.types import Args, Ceiling, Json, Reply, Request, RequestKind, ToolError
 
 T = TypeVar("T")
 MAX_LOOKUPS = 200
+NAP = 2
+"""A sleep of up to this many seconds is not worth parking for."""
 log = logging.getLogger("uzda")
 
 
-class Halt(BaseException):
-    """Ends the work on a run for now. It is no `Exception`, so that a pattern's own handlers let it through."""
+class Cast(Protocol):
+    """What the program supplies for each agent of a run. The run's own agent is ""."""
 
-    def __init__(self, status: Status, why: str | None = None) -> None:
-        self.status, self.why = status, why
+    def model(self, agent: str, using: Models, priced: bool) -> Model: ...
 
-
-class Failure(Exception):
-    """A piece of work did not succeed. The text is safe to show a model; `detail` is for operators."""
-
-    def __init__(self, text: str, detail: str | None = None) -> None:
-        super().__init__(text)
-        self.detail = detail
+    def deps(self, agent: str) -> Any: ...
 
 
 class Run:
-    def __init__(self, journal: Journal, terms: Terms, pick: Callable[[Models], Model], deps: Any) -> None:
-        self.journal, self.ledger, self.terms, self.deps = journal, journal.ledger, terms, deps
-        self._pick = pick
-        self._models: dict[int, Model] = {}
+    """A run as one scope of it sees it. Branches and sub-agents are copies, which share its journal and its locks."""
+
+    def __init__(self, journal: Journal, terms: Terms, cast: Cast) -> None:
+        self.journal, self.ledger, self.terms, self.cast = journal, journal.ledger, terms, cast
+        self.top = self
+        self.agent = ""
+        """The name of the agent at work, unless it is the run's own."""
+        self.speaker = ""
+        """Likewise, of the one that the conversation has been handed to."""
+        self.meters: tuple[Meter, ...] = (Meter(terms),)
+        """One for each agent from the run's own down to this one."""
+        self.ceiling: Ceiling = self.ledger.started.ceiling
+        self.nesting = 0
+        self.quiet = False
+        """Its replies are not for the user, and are not streamed."""
         self.turn = 0
         """The turn that the code has reached. It lags behind the ledger while earlier turns are replayed."""
         self.names: dict[str, Json] = {}
         self.dialogue: list[Message] = []
         """What the user and the agent have said to each other."""
+        self.heard: tuple[str, Json] = "", None
+        """The user's latest words and inputs at this point of the code, which on a replay the ledger is ahead of."""
+        self.reacting = False
         self.closing = False
         """The turn is over. The runtime's own last calls are made even if a limit ended it."""
         self.writing = asyncio.Lock()
+        self._models: dict[tuple[str, int], tuple[Model, Models]] = {}
         self._deadlines: set[asyncio.Timeout] = set()
+
+    # Scopes
+
+    def scope(self, **names: Json) -> Self:
+        it = object.__new__(type(self))
+        vars(it).update(vars(self), names=self.names | names, dialogue=self.dialogue.copy(), quiet=True)
+        return it
+
+    def enter(self, agent: str, since: float = 0) -> Self:
+        """A scope under another agent's contract, with a clean context."""
+        it, team = self.scope(), self.top.terms.team
+        it.terms, it.names, it.dialogue = team[agent], {}, []
+        it.agent = "" if it.terms is self.top.terms else agent
+        if shape := it.terms.contract.inputs:
+            it.names["inputs"] = shape.defaults | (self.heard[1] or {})
+        it.meters += (Meter(it.terms, Spent(), since),)
+        return it
+
+    @property
+    def text(self) -> str:
+        """The user's latest message or, for a sub-agent, its task."""
+        return str(self.names.get("text", self.ledger.messages[-1].text))
+
+    @property
+    def inputs(self) -> Json:
+        return plain(self.names.get("inputs", self.ledger.inputs or {}))
+
+    def now(self, step: str) -> float:
+        return time.time()
+
+    async def sleep(self, until: float) -> None:
+        if (left := until - time.time()) > NAP:
+            raise Halt("waiting", until=until)
+        if left > 0:
+            await self.journal.commit()
+            await asyncio.sleep(left)
 
     # Limits
 
     def proceed(self, *, to_model: bool = False) -> None:
         """Halts the run unless it may take a new step."""
-        ledger, limits, spent = self.ledger, self.terms.limits, self.ledger.turn.spent
         self.in_last_turn()
         self.heed()
-        if self.closing and not to_model:
-            return
-        if to_model and spent.steps >= limits.steps:
-            raise Halt("stopped", f"The limit of {spent.steps} steps was reached.")
-        if (tokens := spent.input_tokens + spent.output_tokens) >= limits.tokens:
-            raise Halt("stopped", f"The limit on tokens was reached, at {tokens}.")
-        if limits.cost is not None and spent.cost and spent.cost >= limits.cost:
-            raise Halt("stopped", f"The limit on cost was reached, at ${spent.cost}.")
-        if (seconds := ledger.seconds()) >= limits.seconds:
-            raise Halt("stopped", f"The limit on seconds was reached, at {seconds:.1f}.")
+        for meter in self.meters if to_model or not self.closing else ():
+            meter.check(self.ledger, to_model)
+
+    def seconds_left(self) -> float:
+        return max(min(meter.seconds_left(self.ledger) for meter in self.meters), 0)
 
     def in_last_turn(self) -> None:
         if self.turn < len(self.ledger.said):
@@ -96,16 +138,32 @@ class Run:
     # The model
 
     def model(self, using: Models = ()) -> Model:
-        if id(using) not in self._models:
-            self._models[id(using)] = self._pick(using)
-        return self._models[id(using)]
+        if (key := (self.agent, id(using))) not in self._models:
+            self._models[key] = self.cast.model(self.agent, using, self._priced), using
+        return self._models[key][0]
+
+    @property
+    def _priced(self) -> bool:
+        return any(meter.terms.limits.cost is not None for meter in self.meters)
 
     async def reply(self, step: str, prompt: Prompt, using: Models = (), *, quiet: bool = False) -> Reply:
         """A `quiet` reply is not streamed: it is not meant for the user."""
-        if isinstance(known := self.ledger.steps.get(step), Replied):
-            return known.reply
-        journal, limits = self.journal, self.terms.limits
-        self.proceed(to_model=True)
+        if not isinstance(replied := self.ledger.steps.get(step), Replied):
+            self.proceed(to_model=True)
+            for meter in self.meters:
+                meter.replying += 1
+            try:
+                replied = self.journal.record(Replied(await self.ask_model(step, prompt, using, quiet), step=step))
+            finally:
+                for meter in self.meters:
+                    meter.replying -= 1
+        for meter in self.meters:
+            if meter.spent:
+                meter.spent.add(replied.reply.usage)
+        return replied.reply
+
+    async def ask_model(self, step: str, prompt: Prompt, using: Models, quiet: bool) -> Reply:
+        journal = self.journal
         await journal.commit()
         model = self.model(using)
         if await model.prepare():
@@ -113,10 +171,10 @@ class Run:
         self.heed()
 
         def emit(text: str | None) -> None:
-            if journal.watch and not quiet:
+            if journal.watch and not quiet and not self.quiet:
                 journal.show(Delta(text, run=self.ledger.run, step=step))
 
-        deadline = asyncio.timeout(limits.seconds - self.ledger.seconds())
+        deadline = asyncio.timeout(self.seconds_left())
         try:
             async with deadline:
                 self._deadlines.add(deadline)
@@ -125,15 +183,16 @@ class Run:
             if not deadline.expired():
                 raise
             self.heed()
-            raise Halt("stopped", "The limit on seconds was reached while the model was replying.") from None
+            tightest = min(self.meters, key=lambda meter: meter.seconds_left(self.ledger))
+            raise OverLimit(tightest.terms, "The limit on seconds was reached while the model was replying.") from None
         finally:
             self._deadlines.discard(deadline)
-        if limits.cost is not None:
+        if self._priced:
             reply = priced(reply, model.price)
         if len({call.id for call in reply.calls} - {""}) < len(reply.calls):  # results are matched to calls by id
             calls = (replace(call, id=f"call_{self.ledger.spent.steps}_{i}") for i, call in enumerate(reply.calls))
             reply = replace(reply, calls=tuple(calls))
-        return journal.record(Replied(reply, step=step)).reply
+        return reply
 
     # People
 
@@ -149,7 +208,9 @@ class Run:
     ) -> Request:
         number = len(self.ledger.requests) + 1
         expires = None if kind == "doubt" else time.time() + self.terms.limits.wait
-        request = Request(f"{self.ledger.run}-{number}", kind, by, tool, args, why, expires, preview)
+        request = Request(
+            f"{self.ledger.run}-{number}", kind, by, tool, args, why, expires, preview, self.agent or None
+        )
         return self.journal.record(Asked(request, step=step)).request
 
     def answer(self, request: Request) -> Answered:
@@ -161,39 +222,27 @@ class Run:
             return self.journal.record(Answered(request.id, "expired"))
         raise Halt("waiting")
 
-    def _ask(self, step: str, kind: RequestKind, by: str | None, why: str) -> Answered:
-        if isinstance(known := self.ledger.steps.get(step), Asked):
-            return self.answer(known.request)
-        self.proceed()
-        return self.answer(self.request(step, kind, by, why))
-
-    def ask_user(self, step: str, question: str) -> Message | None:
-        answer = self._ask(step, "question", "user", question)
-        if answer.verdict != "answered":
-            return None
-        self.dialogue += [Message("assistant", question), user_message(answer.text, answer.inputs, answer.files)]
-        return self.dialogue[-1]
-
-    def hand_over(self, step: str, why: str) -> str:
-        answer = self._ask(step, "handover", None, why)
-        if answer.verdict in ("rejected", "expired"):
-            raise Halt("cancelled", f"The hand-over {'expired' if answer.verdict == 'expired' else 'was rejected'}.")
-        return answer.text
-
     # The contract's expressions
 
-    async def evaluate(self, work: Callable[[Context], T], step: str | None = None) -> T:
+    async def evaluate(self, work: Callable[[Context], T], step: str, *, judging: bool = False) -> T:
         """Runs `work` again and again, each time with one more fresh look-up, until it lacks none."""
         lookups: Lookups = {}
-        now = time.time()  # once, or a look-up that takes the time would never be found
+        now, above = (
+            self.now(step),
+            [meter.terms for meter in self.meters[:-1]],
+        )  # the time once, or a look-up that takes the time would never be found
         while True:
             try:
-                return work(Context(self.terms, self.ledger, now, lookups, self.names.copy(), step))
+                context = Context(self.terms, self.ledger, now, lookups, self.names.copy())
+                if judging:  # to a rule, `text` is the user's own words, and never a task that a model wrote
+                    context.names.pop("text", None)
+                    context.step, context.ceiling, context.above = step, self.ceiling, above
+                return work(context)
             except Missing as missing:
                 await self.journal.commit()
-                lookups[missing.key] = await self._look_up(missing, len(lookups))
+                lookups[missing.key] = await self.look_up(step, missing, len(lookups))
 
-    async def _look_up(self, missing: Missing, made: int) -> Lookup:
+    async def look_up(self, step: str, missing: Missing, made: int) -> Lookup:
         name, args = missing.tool, missing.arguments
         if made >= MAX_LOOKUPS:
             return Lookup(name, args, error=f"One condition may make at most {MAX_LOOKUPS} look-ups.")
@@ -203,7 +252,7 @@ class Run:
         except (ToolError, Failure) as error:
             return Lookup(name, args, error=clean(getattr(error, "detail", None) or str(error)))
 
-    async def check(self, step: str, work: Callable[[Context], Checked]) -> Checked:
+    async def check(self, step: str, work: Callable[[Context], Checked], *, judging: bool = False) -> Checked:
         """The step for anything that the contract's expressions decide outside the gate."""
         if isinstance(known := self.ledger.steps.get(step), Checked):
             return known
@@ -214,17 +263,21 @@ class Run:
             checked.step, checked.lookups, checked.marks = step, tuple(context.lookups.values()), context.marks
             return checked
 
-        return self.journal.record(await self.evaluate(noted))
+        return self.journal.record(await self.evaluate(noted, step, judging=judging))
 
     async def note(self, step: str, checked: Checked) -> Checked:
         """`check`, for what has been worked out already. On a replay, what was recorded wins."""
-        return await self.check(step, lambda _: checked)
+        if isinstance(known := self.ledger.steps.get(step), Checked):
+            return known
+        self.in_last_turn()
+        checked.step = step
+        return self.journal.record(checked)
 
     # The user's functions
 
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
         ledger, started = self.ledger, self.ledger.started
-        given = started.user, plain(ledger.inputs or {}), self.deps, ledger.roles, started.team
+        given = started.user, self.inputs, self.cast.deps(self.agent), ledger.roles, started.team
         call = Call(self.journal.key(step), ledger.run, *given, bool(ledger.exposed), bool(ledger.secret))
         for name in hook.facts:
             values = values | {name: next(it.facts for it in self.terms.tools.values() if it.hook is hook)}

@@ -1,7 +1,7 @@
 """A contract bound to its tools: which rules, facts and limits hold for each, across all that it extends."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -10,7 +10,7 @@ from uzda.contract.conditions import Expr
 from uzda.contract.schema import Contract, Limits, Policy, Rule
 from uzda.run.aid import Aid
 from uzda.tools.tool import Tool
-from uzda.types import Json
+from uzda.types import Json, Level
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,10 @@ class Terms:
         today: "Terms | None" = None,
     ) -> None:
         self.contract, self.aids = contract, aids
+        self.functions: Mapping[str, Any] = {}
+        """What the graph's `python` and `workflow` nodes name."""
+        self.team: dict[str, Terms] = {}
+        """Every agent that work can reach from this one, by name."""
         self.today = today
         """For a run that started under an older contract: the present one, whose refusals hold too."""
         self.layers = list(contract.layers())
@@ -64,6 +68,10 @@ class Terms:
         """Results of the reads that ask for it, each with the time until which it holds."""
         self.budgets = [budget for layer in self.layers for budget in layer.budgets]
 
+    def of(self, agent: str) -> "Terms":
+        """The terms of the agent that an event names. One that has left the team has no tools here."""
+        return self.team.get(agent) or Terms(self.contract, ()) if agent else self
+
     def _with_effect(self, tool: Tool[Any, Any]) -> Tool[Any, Any]:
         if tool.facts.effect:
             return tool
@@ -81,16 +89,21 @@ class Terms:
     def _grants(self, tool: Tool[Any, Any]) -> list[Grant]:
         grants = [grant for i, layer in enumerate(self.layers) if (grant := next(_matches(i, layer, tool), None))]
         if tool.duty:
-            given = Grant(0, f"the {tool.duty.section} section", ((0, Rule(level="analyse" if tool.reads else "act")),))
+            given = Grant(0, f"the {tool.duty.section} section", ((0, Rule(level=_usual(tool, "act"))),))
             if not getattr(self.contract, tool.duty.section):  # an earlier contract
                 return []
             return grants if grants and not grants[0].layer else [given, *grants]
         if all(layer.authority is None for layer in self.layers):
-            rule = Rule(level="analyse") if tool.reads else Rule(level="propose", by="user")
+            rule = Rule(level=_usual(tool, "propose"), by=None if tool.reads else "user")
             return [Grant(0, "the default authority", ((0, rule),))]
         # A policy's patterns bound what a contract grants. They do not hand it tools that it left out.
         first = next(i for i, layer in enumerate(self.layers) if layer.authority is not None)
         return grants if any(grant.layer == first or grant.key == tool.name for grant in grants) else []
+
+
+def _usual(tool: Tool[Any, Any], for_writes: Level) -> Level:
+    """`analyse` would hold an agent or a task to reading."""
+    return "act" if tool.program else "analyse" if tool.reads else for_writes
 
 
 def _matches(number: int, layer: Policy, tool: Tool[Any, Any]) -> Iterator[Grant]:

@@ -25,11 +25,14 @@ class _Undoing(Deed):
 async def undo(run: Run) -> Ended:
     """A failed undo stops the work, as older effects may depend on the newer. Another go starts from there."""
     ledger, undone, left = run.ledger, [], []
-    steps = [it.step for it in ledger.events if isinstance(it, Intended) and not it.step.startswith(UNDO)]
+    own = ledger.events[ledger.started.fork.events if ledger.started.fork else 0 :]
+    steps = [it.step for it in own if isinstance(it, Intended) and not it.step.startswith(UNDO)]
     stuck = False
     for step in dict.fromkeys(reversed(steps)):
         call = ledger.calls[step]
-        deed = Deed.of(run, step, call.tool, run.terms.tools.get(call.tool))
+        agent = call.judged.agent if call.judged else ""
+        scope = run.enter(agent) if agent in run.terms.team else run
+        deed = Deed.of(scope, step, call.tool, run.terms.of(agent).tools.get(call.tool))
         happened = call.settled is not None and call.settled.outcome == "done"
         if (deed.tool and deed.tool.reads) or not (happened or step in ledger.in_doubt):
             continue
@@ -42,7 +45,7 @@ async def undo(run: Run) -> Ended:
         elif not (happened or f"{UNDO}1/{step}" in ledger.calls or await deed.verify()):
             why = "it is not known whether it took effect"
         else:
-            settled = await _take_back(run, deed)
+            settled = await _take_back(scope, deed)
             why = "" if settled.outcome == "done" else settled.note.rstrip(".") or "its `undo` failed"
             stuck = settled.outcome != "done"
         entry = {"tool": call.tool, "args": call.args}

@@ -44,7 +44,8 @@ def _clip(text: str) -> str:
 class Account:
     """Live, it goes to stderr, and leaves stdout to the answer. In `full` it is the output, with all the detail."""
 
-    def __init__(self, *, full: bool = False) -> None:
+    def __init__(self, *, full: bool = False, steps: bool = False) -> None:
+        self.steps, self._step = steps, ""
         self.full, self.to = full, sys.stdout if full else sys.stderr
         self.run = ""
         self.streamed: str | None = None
@@ -63,11 +64,15 @@ class Account:
         if self._streaming:
             write(to=sys.stdout)
             self._streaming = False
+        if self.steps and isinstance(event, Replied | Judged | Asked) and event.step != self._step:
+            self._step = event.step
+            self.line((f"step {event.step}", "cyan"))
         match event:
             case Started() if self.full:
                 user = f", for {event.user}" if event.user else ""
                 ceiling = f", with the ceiling {event.ceiling}" if event.ceiling != "act" else ""
-                self.line((f"Run {event.run}", "bold"), f" of {event.agent}{user}{ceiling}", indent=0)
+                fork = f", forked from {event.fork.run}" if event.fork else ""
+                self.line((f"Run {event.run}", "bold"), f" of {event.agent}{user}{ceiling}{fork}", indent=0)
             case Said() if self.full:
                 self.line((f"\n{when(event.at)}", "dim"), indent=0)
                 self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), _clip(event.text))
@@ -88,7 +93,7 @@ class Account:
                 rule = "" if event.rule == event.tool else f"  {' '.join(event.rule.split())}"
                 level = event.level, LEVEL_COLOURS[event.level]
                 if self.full or event.step != self._asked:  # live, the request has just shown it
-                    self.line(signature(event.tool, event.args))
+                    self.line((event.agent and f"{event.agent}: ", "dim"), signature(event.tool, event.args))
                     self.line(level, (rule, "dim"), indent=4)
                     self._asked = event.step if event.level == "propose" else ""
                 self._grounds(event.lookups, event.detail if event.rule != "validation" else None)
@@ -160,6 +165,12 @@ class Account:
             self.line((next(words for change, words in _ROOM.items() if change in value), "dim"))
         elif event.about == "repeats":
             self.line((f"{value} replies brought nothing new", "yellow"))
+        elif event.about == "note":
+            self.line((value, "dim"))
+        elif event.about == "sleep":
+            self.line((f"sleeps until {when(float(value))}", "dim"))
+        elif event.about == "handoff":
+            self.line((f"{value['agent']} has the conversation now", "bold"))
         elif event.about == "python":
             self.line(("worked out: ", "dim"), brief(value), indent=4)
         elif event.about == "say" and not self.full:
@@ -179,7 +190,8 @@ class Account:
 def present(request: Request, *, full: bool = False) -> None:
     """A request with its arguments whole, as nobody should approve what they cannot see."""
     to = sys.stdout if full else sys.stderr
-    write((f"{request.kind.capitalize()} {request.id}", "yellow"), f", for {whom(request)}", to=to)
+    asker = f" from {request.agent}" if request.agent else ""
+    write((f"{request.kind.capitalize()} {request.id}", "yellow"), f"{asker}, for {whom(request)}", to=to)
     if request.tool:
         write((signature(request.tool, request.args or {}, None), "bold"), to=to, indent=2)
     write(request.why, to=to, indent=2)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
+current: contextvars.ContextVar[Any] = contextvars.ContextVar("steps", default=None)
+"""The `Steps` of the workflow whose code is running. A tool that it calls is not a part of that code."""
 _MAX_IDLE = 32
 _idle: list[SimpleQueue[Callable[[], None]]] = []
 _tasks: set[asyncio.Task[None]] = set()  # the loop itself holds tasks only weakly
@@ -38,8 +40,10 @@ class Attempt:
         self.ended = False
         self.value: Any = None
         self.error: BaseException | None = None
+        context = contextvars.copy_context()
+        context.run(current.set, None)
         if inspect.iscoroutinefunction(function):
-            self._task = self._loop.create_task(self._await(lambda: function(**kwargs)))
+            self._task = self._loop.create_task(self._await(lambda: function(**kwargs)), context=context)
             _tasks.add(self._task)
             self._task.add_done_callback(_tasks.discard)
             return
@@ -48,7 +52,6 @@ class Attempt:
         except IndexError:
             jobs = SimpleQueue()
             threading.Thread(target=_serve, args=(jobs,), name="uzda-tool", daemon=True).start()
-        context = contextvars.copy_context()
         jobs.put(lambda: self._call(lambda: context.run(function, **kwargs)))
 
     def _call(self, function: Callable[[], Any]) -> None:

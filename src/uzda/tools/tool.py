@@ -3,7 +3,7 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic, NamedTuple, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import PydanticUserError, ValidationError
@@ -12,8 +12,9 @@ from uzda.contract.schema import Facts
 from uzda.data import explain
 from uzda.tools.arguments import Arguments, SchemaArguments
 from uzda.tools.hook import Hook
-from uzda.types import Effect, Json, suggest
+from uzda.types import Args, Effect, Json, suggest
 
+NAME = r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,7 +46,12 @@ class Tool(Generic[P, R]):
         self.previewer: Hook | None = None
         self.undo_is_idempotent = False
         self.duty: Duty | None = None
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
+        self.program: Callable[[Any, str, Args], Awaitable[Json]] | None = None
+        """For an agent or a known task: what runs in place of the function, with the run and the call's step."""
+        self.agent = ""
+        """The name of the agent that it stands for."""
+        self.hands_off = False
+        if not re.fullmatch(NAME, self.name):
             raise self.hook.error("Models need a tool's name in Latin letters, digits, _ and -. Use @tool(name=…).")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise self.hook.error("A tool must return its result, not yield it.")
@@ -75,6 +81,15 @@ class Tool(Generic[P, R]):
         tool.declare(facts)
         return tool
 
+    @classmethod
+    def of_program(
+        cls, name: str, description: str, schema: Json, program: Callable[[Any, str, Args], Awaitable[Json]]
+    ) -> "Tool[Any, Any]":
+        """It has no effect of its own, and its result is trusted, as whatever it read has marked the run already."""
+        tool: Tool[Any, Any] = Tool(lambda args: None, name, schema, effect="read", trusted=True)
+        tool.description, tool.program = description, program
+        return tool
+
     def declare(self, facts: dict[str, Any]) -> None:
         """Sets the facts, or raises a `ValueError` that says why they cannot be."""
         try:
@@ -94,9 +109,13 @@ class Tool(Generic[P, R]):
         return self.facts.effect == "read"
 
     @property
+    def calls_tools(self) -> bool:
+        return bool(self.hook.delegates or self.program)
+
+    @property
     def echoes(self) -> bool:
-        """Whether its result may be a model's own words: a script's, or a memory's."""
-        return bool(self.hook.delegates or (self.duty and self.duty.carries))
+        """Whether its result may be a model's own words: a script's, another agent's or a memory's."""
+        return bool(self.calls_tools or (self.duty and self.duty.carries))
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.hook.function(*args, **kwargs)  # type: ignore[no-any-return]

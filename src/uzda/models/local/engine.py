@@ -46,7 +46,7 @@ class Engine:
         self._address = self._server.listening_address
 
     async def complete(
-        self, turns: list[tuple[str, str]], grammar: str, emit: Callable[[str], None]
+        self, turns: list[tuple[str, str]], grammar: str, emit: Callable[[str], None], sample: int = 0
     ) -> tuple[Usage, bool]:
         """Stream the next turn to `emit`. Gives what it used, and whether it was cut off."""
         headers = {"Authorization": f"Bearer {self._key}"}
@@ -55,7 +55,8 @@ class Engine:
                 tokens = await _render(http, turns)
                 grammar = grammar and await _with_ending(http, grammar)
                 cached = await self._compile(http, tokens, grammar)
-                async with _post(http, "/completion", _request(tokens, grammar) | {"stream": True}) as response:
+                options = {"stream": True} | ({"temperature": 0.8, "seed": sample} if sample else {})
+                async with _post(http, "/completion", _request(tokens, grammar) | options) as response:
                     async for line in response.content:
                         if not line.startswith(b"data:"):
                             continue

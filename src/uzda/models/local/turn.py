@@ -88,7 +88,9 @@ class Turn:
             if aloud and not (grammar and pieces[0].startswith("<")):
                 self.emit(piece)
 
-        used, self.cut = await self.engine.complete(dialect.turns(self.prompt, ending), grammar, take)
+        used, self.cut = await self.engine.complete(
+            dialect.turns(self.prompt, ending), grammar, take, self.prompt.sample
+        )
         # The steps share their prompt, so it counts once.
         first = self.usage if self.usage.input_tokens else used
         self.usage = Usage(first.input_tokens, self.usage.output_tokens + used.output_tokens, first.cached_tokens)

@@ -1,0 +1,49 @@
+"""Another contract as a tool. Its work is a scope of the same run: the same user, marks, ceiling and budget."""
+
+from functools import partial
+from typing import Any
+
+from uzda.contract.schema import Contract
+from uzda.journal.events import Checked
+from uzda.patterns.conversation import Talk
+from uzda.run.history import user_message
+from uzda.run.reports import BEGAN
+from uzda.run.run import Run
+from uzda.run.stops import Failure, OverLimit
+from uzda.tools.tool import Tool
+from uzda.types import Args, Json
+
+
+def agent_tool(contract: Contract, *, hands_off: bool) -> Tool[Any, Any]:
+    lead = "Pass the conversation for good to" if hands_off else "Give a task to"
+    about = f"{lead} another agent: {contract.role.strip()} Its goal: {contract.goal.strip()}"
+    task = {"task": {"type": "string", "description": "All that it needs. It sees nothing of this conversation."}}
+    fields: Json = {"why": {"type": "string"}} if hands_off else task
+    schema = {"properties": fields, "required": [] if hands_off else ["task"]}
+    made = Tool.of_program(contract.name, about, schema, _accept if hands_off else partial(_delegate, contract.name))
+    made.agent, made.hands_off = contract.name, hands_off
+    return made
+
+
+async def _accept(run: Run, step: str, args: Args) -> Json:
+    return "It has taken the conversation over."
+
+
+async def _delegate(agent: str, run: Run, step: str, args: Args) -> Json:
+    above = [meter.terms for meter in run.meters]
+    if any(terms.contract.name == agent for terms in above):
+        raise Failure(f"{agent} is waiting for this very work, so it cannot be given a part of it.")
+    if any(len(above) - level > terms.limits.depth for level, terms in enumerate(above)):
+        raise Failure("The limit on the depth of agents within agents is reached. Do it yourself, or give up.")
+    began = run.ledger.steps[step + BEGAN]
+    assert isinstance(began, Checked)
+    child = run.enter(agent, since=float(began.value))
+    child.names["text"], child.heard = args["task"], (args["task"], run.heard[1])
+    wanted = child.terms.contract.inputs.fields if child.terms.contract.inputs else ()
+    inputs = {name: value for name, value in (run.heard[1] or {}).items() if name in wanted}
+    try:
+        return await Talk(child).answer(f"{step}/{agent}", user_message(args["task"], inputs))
+    except OverLimit as limit:
+        if limit.terms in above:
+            raise
+        raise Failure(f"{agent} did not finish. {limit.why}") from None

@@ -1,0 +1,71 @@
+"""How the steps of plain code get their names, and how a replay notices that the code is no longer the same."""
+
+import asyncio
+from collections.abc import Awaitable
+from hashlib import blake2b
+from typing import TypeVar
+
+from uzda.data import identity, plain
+from uzda.journal.events import Checked
+from uzda.run.run import Run
+from uzda.run.stops import Broken, Failure, Halt
+from uzda.types import Json, StepError
+
+T = TypeVar("T")
+
+
+class Sequence:
+    """Steps are numbered in the order in which one task takes them, so no name depends on timing."""
+
+    def __init__(self, run: Run, at: str) -> None:
+        self.run, self.at, self.count = run, at, 0
+        self.task = asyncio.current_task()
+        self.forked = False
+
+    async def next(self, what: str, detail: Json = None) -> str:
+        """The next step's name. The journal must not have another step there: `what` and `detail` say which it is."""
+        if asyncio.current_task() is not self.task or self.forked:
+            raise Halt(
+                "failed",
+                f"The step `{what}` was taken from another task or branch. Run steps together with `steps.parallel` or "
+                "`steps.map`, each branch on the `Steps` that it is given, and not with asyncio.",
+            )
+        self.count += 1
+        step = f"{self.at}/{self.count}"
+        digest = "" if detail is None else blake2b(identity(plain(detail)).encode(), digest_size=6).hexdigest()
+        was = (await self.run.note(f"{step}/is", Checked("step", [what, digest]))).value
+        if was != [what, digest]:
+            raise _changed(step, was[0], f"`{what}`" if what != was[0] else "the same with other arguments")
+        return step
+
+    def end(self) -> None:
+        step = f"{self.at}/{self.count + 1}"
+        if isinstance(more := self.run.ledger.steps.get(f"{step}/is"), Checked):
+            raise _changed(step, more.value[0], "gone")
+
+    def effects(self) -> list[str]:
+        own = {f"{self.at}/{number}" for number in range(1, self.count + 1)}
+        return [
+            call.tool
+            for step, call in self.run.ledger.calls.items()
+            if call.acted and step.startswith(self.at) and f"{self.at}/{step[len(self.at) + 1 :].split('/')[0]}" in own
+        ]
+
+
+def _changed(step: str, was: str, now: str) -> Halt:
+    return Halt(
+        "failed",
+        f"The workflow has changed since this run began: step {step} was `{was}`, and is now {now}. Put the old code "
+        "back and resume, or cancel the run. If the code is the same, it reads a clock, chance or outside data: "
+        "do that through `steps.compute` or a tool.",
+    )
+
+
+async def guarded(work: Awaitable[T]) -> T:
+    """Only what the journal holds may reach a workflow's handlers. Else a replay would take another path."""
+    try:
+        return await work
+    except Failure as failure:
+        raise StepError(str(failure)) from None
+    except Exception as error:
+        raise Broken(error) from None
