@@ -28,6 +28,7 @@ class Journal:
         self.store, self.ledger, self.watch = store, ledger, watch
         self._stored = ledger.seq
         self._pending: list[Event] = []
+        self._newest: Event | None = None
         self._committing = asyncio.Lock()
         self._broken: StoreError | None = None
 
@@ -35,6 +36,7 @@ class Journal:
         event.at = event.at or time.time()
         self.ledger.apply(event)
         self._pending.append(event)
+        self._newest = event
         return event
 
     def key(self, step: str) -> str:
@@ -43,9 +45,12 @@ class Journal:
 
     async def commit(self, intent: Intended | None = None, claims: Sequence[Claim] = ()) -> None:
         """Stores what is recorded. An `intent` is stored with its `claims` or, on `Exhausted`, not at all."""
+        newest = self._newest
         async with self._committing:
             if self._broken:
                 raise self._broken
+            if not intent and (newest is None or newest.seq):
+                return  # another branch has stored it all meanwhile
             events, self._pending = self._pending, []
             if intent:
                 intent.at = time.time()
