@@ -2,14 +2,18 @@
 
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from uzda.cli.output import AgentPath, AsJson, out
 from uzda.cli.running import load
+from uzda.journal.journal import read
+from uzda.journal.store import open_store
 from uzda.terminal.asking import wait_for
 from uzda.terminal.text import safe, signature, write
+from uzda.types import UsageError
 
 if TYPE_CHECKING:
     from uzda.audit.backtest import Case
@@ -110,4 +114,31 @@ def suggest(
         write(f"Nothing to suggest: no rule has enough approvals to bound the risk at {risk:.1%}.")
 
 
-COMMANDS = (check, backtest, suggest)
+def graph(
+    agent: Annotated[str | None, typer.Argument(metavar="AGENT", help="A contract file, or its folder.")] = None,
+    run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Draw its graph, and mark its path.")] = None,
+    turn: Annotated[int | None, typer.Option(metavar="N", help="The run's turn. Default: the last.")] = None,
+    svg: Annotated[bool, typer.Option("--svg", help="SVG, and not Mermaid.")] = False,
+    file: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write here; .svg implies --svg.")] = None,
+) -> None:
+    """Draw an agent's graph as Mermaid or SVG, with the path of a run."""
+    from uzda.audit import drawing
+
+    svg = svg or bool(file and file.suffix.lower() == ".svg")
+    if run is not None:
+        store = open_store()
+        text = drawing.of_run(store, wait_for(read(store, run)), agent and load(agent).name, turn, svg=svg)
+    elif agent is None or turn is not None:
+        raise UsageError("Name an AGENT, or a run with --run." if turn is None else "--turn needs --run.")
+    else:
+        text = drawing.of_contract(load(agent).binding.source.data, svg=svg)
+    if not file:
+        sys.stdout.buffer.write(text.encode())  # both formats are UTF-8, whatever the locale
+        return
+    try:
+        file.write_bytes(text.encode())
+    except OSError as error:
+        raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+COMMANDS = (check, graph, backtest, suggest)
