@@ -1,0 +1,1 @@
+"""Guards: checks on what goes into an agent and what comes out."""
