@@ -30,7 +30,7 @@ from uzda.types import Ceiling, Json, Request, Status, UsageError, check_caller,
 if TYPE_CHECKING:
     from uzda.knowledge.library import Library
     from uzda.memory.memories import Memories
-    from uzda.run.playback import Replay
+    from uzda.run.replay import Replay
 
 MAX_TEXT = 1_000_000
 
@@ -209,13 +209,15 @@ class Agent:
 
     async def replay(self, run: str) -> "Replay":
         """Runs a stored run again under this agent, with no model, tool or person, and says if it goes the same way."""
-        from uzda.run.playback import play
+        from uzda.run.replay import play
 
         return await play(await read(self.store, run), self.binding.terms, converse)
 
     async def fork(self, run: str, at: str = "1", *, live: bool = False, watch: Watch | None = None) -> Result:
         """A new run of this agent, which takes over from a stored one just before the step `at`. It is a dry run."""
         past = await read(self.store, run)
+        if live and past.status not in ("done", "stopped", "cancelled"):
+            raise UsageError(f"Run {run} may still go on, and a live fork could do the same twice. Cancel it first.")
         async with own(self.store, secrets.token_hex(6), watch) as journal:
             fork, events = branch(past, str(at), journal.ledger.run)
             old = past.started

@@ -2,6 +2,7 @@ import pytest
 from support import agent, write
 
 from uzda import Agent, ContractError, tool
+from uzda.run import desk
 from uzda.testing import call
 
 
@@ -102,3 +103,25 @@ async def test_a_branch_exposes_the_whole_run():
 def test_a_wrong_node_is_an_error_when_the_contract_loads(node, error):
     with pytest.raises(ContractError, match=error):
         agent(graph={"n": node})
+
+
+async def test_turning_a_hand_over_down_ends_the_branches_that_it_held(shop):
+    graph = {
+        "m": {
+            "parallel": {
+                "pay": {"graph": {"a": {"ask": "Sure?", "next": "b"}, "b": refund("A-17", 1)}},
+                "h": {"handover": "Look."},
+            }
+        }
+    }
+    made = shop.agent(graph=graph)
+    question, handover = (await made.run(user="c-1")).requests
+    await desk.settle(made.store, question.id, "answered", text="Yes")
+    assert (await made.reject(handover.id)).status == "cancelled" and shop.paid == []
+
+
+async def test_a_branch_may_have_any_name_and_a_person_is_told_what_took_effect(shop):
+    graph = {"m": {"parallel": {"answer": {"python": lambda: 1}, "pay": refund("A-17", 1)}}}
+    assert (await shop.agent(graph=graph, done_when=[{"check": "False"}]).run(user="c-1")).status == "waiting"
+    waiting = await shop.agent(graph={"m": {"map": "[1, 999]", "each": refund("A-17", "item")}}).run(user="c-1")
+    assert '"amount":1}) took effect' in waiting.requests[0].why

@@ -83,3 +83,16 @@ async def test_a_wrong_setting_in_python_is_named():
         return await vote(steps, "?", voter=3)
 
     assert "Did you mean 'voters'?" in (await agent(workflow=flow).run()).error
+
+
+async def test_a_letter_that_is_an_answer_is_no_label():
+    made = agent("B", "A", graph={"v": {"vote": {"voters": 2}}})
+    assert (await made.answer((await made.run("?")).requests[0].id, "B")).output == "B"
+
+
+async def test_a_persons_edit_is_checked_and_taken_as_it_is_and_their_no_stands():
+    node = {"reflect": {"person": "operator", "rounds": 1, "handover": False}, "output": {"n": "integer"}}
+    made = agent(call("finish", n=1), repeat=True, graph={"r": node})
+    (request,) = (await made.approve((await made.run()).requests[0].id, args={"answer": {"n": "x"}})).requests
+    assert (await made.approve(request.id, args={"answer": {"n": 5}})).output == {"n": 5}
+    assert (await made.reject((await made.run()).requests[0].id)).status == "waiting"

@@ -194,3 +194,13 @@ async def test_a_reflex_that_cannot_be_checked_calls_a_person_and_one_must_fit_t
         agent(reflexes=[{"when": "True", "say": "Hi"}], output={"ok": "boolean"})
     made = agent(reflexes=[{"when": "True", "output": {"ok": "False"}}], output={"ok": "boolean"})
     assert (await made.run()).output == {"ok": False}
+
+
+async def test_a_reference_within_text_is_filled_and_a_dry_run_skips_what_needs_an_unmade_call(shop):
+    sent = []
+    tools = [*shop.tools, tool(lambda text: sent.append(text), name="mail", effect="write")]
+    mail = {"id": "mail", "tool": "mail", "args": {"text": "$5 for $get-order.customer: $pay"}}
+    script = planned(ORDER | {"id": "get-order"}, refund(5), mail), "Done."
+    await planner(shop, *script, tools=tools, authority={"*": "act"}).run(user="c-1")
+    dry = await planner(shop, *script, tools=tools, authority={"*": "act"}).run(user="c-1", max_level="decide")
+    assert sent == ["$5 for c-1: Sent 5."] and (dry.output, len(dry.decisions)) == ("Done.", 1)

@@ -195,3 +195,28 @@ async def test_an_auction_weighs_bids_by_the_journals_record_and_falls_back_only
     top = market(bidder("hasty", 100, call("refund", order_id="A-17", amount=1)), bidder("modest", 40, "Done."))
     assert "hasty did not finish" in (await top.run(user="c-1")).requests[0].why
     assert "No agent bid" in (await market(bidder("shy", 5, "Done.")).run()).requests[0].why
+
+
+async def test_the_parents_policy_binds_a_child(shop, tmp_path):
+    write(tmp_path, policy_yaml="authority: {refund: [{level: propose, by: cfo}]}")
+    child = shop.agent(call("refund", order_id="A-17", amount=5), name="billing")
+    top = boss(call("billing", task="Go"), staff=[child], extends=str(tmp_path / "policy.yaml"))
+    assert (await top.run(user="c-1")).requests[0].by == "cfo"
+
+
+@pytest.mark.parametrize("today", [{"authority": {"billing": "deny"}}, {"limits": {"calls": {"refund": 0}}}])
+async def test_what_the_parent_refuses_today_holds_in_a_delegation_that_has_begun(shop, today):
+    waiting = await boss(call("billing", task="Go"), staff=[shop.agent(REFUND, name="billing")]).run(user="c-1")
+    top = boss("Ok.", staff=[shop.agent("No.", name="billing")], **today)
+    assert (await top.approve(waiting.requests[0].id)).output == "Ok." and shop.paid == []
+
+
+async def test_an_auction_does_not_go_around_a_persons_no():
+    staff = [agent(call("finish", confidence=sure), "Done.", name=name) for name, sure in [("x", 90), ("y", 80)]]
+    top = boss(staff=staff, authority={"x": "propose", "y": "act"}, graph={"a": {"auction": {"agents": ["x", "y"]}}})
+    assert (await top.reject((await top.run()).requests[0].id)).requests[0].kind == "handover"
+
+
+async def test_a_conversation_whose_heir_has_left_the_team_says_so():
+    done = await boss(call("sales"), staff=[{"agent": agent("Hi.", name="sales"), "handoff": True}]).run()
+    assert "sales, which is gone" in (await boss(staff=[]).run("More", run=done.run)).error

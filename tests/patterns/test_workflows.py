@@ -2,10 +2,10 @@ import asyncio
 import time
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from support import agent, uzda, write
 
 from uzda import ContractError, ModelError, NotDone, StepError, UsageError, llm, tool
@@ -231,3 +231,47 @@ def test_a_sleeping_run_holds_no_process_and_is_woken_when_due(tmp_path):
 def test_a_workflow_must_be_an_async_function_of_steps(wrong):
     with pytest.raises(ContractError, match="A workflow is an `async def`"):
         agent(workflow=wrong)
+
+
+async def test_a_rejected_confirmation_is_false_and_a_message_cannot_restart_work_that_has_paid(shop):
+    async def flow(steps):
+        await shorter(steps)
+        return "Shipped." if await steps.confirm("ship", {}, by="user") else "Kept."
+
+    made = shop.agent(workflow=flow)
+    waiting = await made.run(user="c-1")
+    with pytest.raises(UsageError, match="effects and all"):
+        await made.run("yes", user="c-1", run=waiting.run)
+    assert (await made.reject(waiting.requests[0].id)).output == "Kept." and len(shop.paid) == 1
+
+
+async def test_a_finally_block_runs_when_the_work_ends_and_not_when_it_parks(shop):
+    async def flow(steps):
+        try:
+            return await steps.ask("Sure?")
+        finally:
+            await shorter(steps)
+
+    made = shop.agent(workflow=flow)
+    waiting = await made.run(user="c-1")
+    assert shop.paid == []
+    assert (await made.answer(waiting.requests[0].id, "Yes")).output == "Yes" and len(shop.paid) == 1
+
+
+async def test_slips_in_a_workflow_are_named():
+    async def unawaited(steps):
+        return steps.think("Hi")
+
+    async def misspelt(steps):
+        return await steps.think("Hi", tools=["pya"])
+
+    assert "return await" in (await agent(workflow=unawaited).run()).error
+    assert "Did you mean 'pay'?" in (await agent(workflow=misspelt, tools=[tool(lambda: 1, name="pay")]).run()).error
+
+
+def test_a_validator_that_changes_a_value_does_so_once():
+    @llm(model=ScriptedModel(call("finish", answer=1)))
+    def cents() -> Annotated[int, AfterValidator(lambda it: it * 100)]:
+        """Dollars."""
+
+    assert cents() == 100

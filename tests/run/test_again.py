@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from support import agent, events, told, uzda, write
 
@@ -78,3 +80,19 @@ def test_the_commands_replay_and_fork(tmp_path, server):
     fork = uzda("fork", run, "--at", "1/1", "--model", "openai:other", "--json").json
     assert (fork["output"], server.requests[-1]["model"]) == ("Second.", "other")
     assert f"forked from {run}" in uzda("show", fork["run"]).stdout
+
+
+async def test_a_replay_keeps_the_order_in_which_branches_raced(shop):
+    async def line(prompt):
+        await asyncio.sleep(0.05 * ("item: 1" in prompt.messages[-1].text))
+        return "Ok." if prompt.messages[-1].role == "tool" else call("refund", order_id="A-17", amount=5)
+
+    graph = {"m": {"map": "[1, 2]", "each": {"agent": "Pay."}}}
+    made = shop.agent(line, repeat=True, graph=graph, limits={"calls": {"refund": 1}})
+    assert (await made.replay((await made.run(user="c-1")).run)).same
+
+
+async def test_a_run_that_may_go_on_has_no_live_fork(shop):
+    made = shop.agent(REFUND)
+    with pytest.raises(UsageError, match="Cancel it first"):
+        await made.fork((await made.run(user="c-1")).run, live=True)

@@ -35,7 +35,7 @@ def check(agent: Agent) -> Report:
     """The agents that it can pass work to are checked too, as their authority is a part of its own."""
     report = Report([], [])
     for name, member in agent.binding.team.items():
-        own = _check(member.terms, member.source.where)
+        own = _check(agent.binding.terms.of("" if member is agent.binding else name), member.source.where)
         for it in own.authority if member is not agent.binding else ():
             it.tool = f"{name}: {it.tool}"
         report.authority += own.authority

@@ -141,6 +141,11 @@ class Binding:
                     ahead.append(self.team.setdefault(name, other))
                 elif self.team[name] is not other and self.team[name].source.data != other.source.data:
                     raise self.source.error(("tools",), f"Two agents of this team are called '{name}'. Rename one.")
+        given = self.contract.inputs.fields if self.contract.inputs else ()
+        for name, member in self.team.items():
+            needed = member.contract.inputs.schema.get("required", ()) if member.contract.inputs else ()
+            if lacking := [it for it in needed if it not in given]:
+                raise self.source.error(("tools",), f"{name} needs the input '{lacking[0]}', so declare it here too.")
         self.terms.team = {name: member.terms for name, member in self.team.items()}
         check_references(self.source, self.terms)
         others = {name: member.source.data for name, member in self.team.items() if member is not self}

@@ -100,8 +100,9 @@ class _WorkChecker(Checker):
             *(it for role in getattr(how, "roles", {}).values() for it in role.tools),
         ]
         yield from self._call(at, None, {}, listed, names)
-        if node.vote and node.vote.field and (shape := node.output or self.contract.output):
-            yield from unknown((*at, "field"), "field", node.vote.field, shape.fields)
+        if node.vote and node.vote.field:
+            shape = node.output or (self.contract.output if node.last else None)
+            yield from unknown((*at, "field"), "field", node.vote.field, shape.fields if shape else ())
 
     def _actions(self, at: Place, actions: Iterable[Action], names: Names) -> Faults:
         state: Names = {}

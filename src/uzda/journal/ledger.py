@@ -26,9 +26,11 @@ from uzda.journal.events import (
     Settled,
     Started,
 )
+from uzda.journal.scopes import ByScope
 from uzda.types import Args, Json, Request, Status, Usage
 
 NO_EFFECT = ("failed", "refused", "rejected")
+REJECTED_BEFORE = "rejected before"
 UNDO = "undo/"
 """How the steps that take effects back begin. All others begin with the number of their turn."""
 
@@ -54,6 +56,8 @@ class Turn:
 
     spent: Spent = field(default_factory=Spent)
     seconds: float = 0
+    given_up: str | None = None
+    """Why, if a hand-over was turned down. That ends every branch."""
     rejected: set[str] = field(default_factory=set)
     handed_over: set[int | str] = field(default_factory=set)
 
@@ -77,6 +81,13 @@ class CallState:
     """How many attempts may have taken effect."""
     doubted: Doubted | None = None
     settled: Settled | None = None
+
+    @property
+    def rejected(self) -> bool:
+        """Whether a person said no to it, now or earlier in the turn."""
+        if self.judged and self.judged.rule == REJECTED_BEFORE:
+            return True
+        return self.settled is not None and self.settled.outcome == "rejected"
 
     @property
     def acted(self) -> bool:
@@ -116,6 +127,8 @@ class Ledger:
         self.turn = Turn()
         self.memo: dict[int, Any] = {}
         """For whoever works something out from an event, and wants to keep it while the events live."""
+        self.made: ByScope[CallState] = ByScope()
+        self.asked: ByScope[Asked] = ByScope()
         self._open: dict[str, Asked] = {}
         self._unsettled: set[str] = set()
         self._clock = 0.0
@@ -153,6 +166,7 @@ class Ledger:
                 self.calls[event.step].doubts = 0
                 del self.in_doubt[event.step]
             case Asked():
+                self.asked.add(event.step, event)
                 self.requests[event.request.id] = self._open[event.request.id] = event
                 if event.request.kind in ("approval", "doubt"):
                     self.calls[event.step].request = event.request
@@ -196,6 +210,8 @@ class Ledger:
             self.secret = self.secret or f"the result of {marks.secret}"
 
     def _judged(self, event: Judged, call: CallState) -> None:
+        if not call.judged:
+            self.made.add(event.step, call)
         if call.args is not None and event.args != call.args:
             call.approvers = ()
         call.tool, call.args, call.judged = event.tool, event.args, event
@@ -207,6 +223,8 @@ class Ledger:
     def _settled(self, event: Settled, call: CallState) -> None:
         call.tool, call.settled = event.tool, event
         self._unsettled.discard(event.step)
+        for asked in self.asked.under(event.step) if self._open and event.echo else ():  # a sub-agent has ended
+            self._open.pop(asked.request.id, None)
         self._mark(event.marks)
         if event.outcome != "unresolved":
             self.in_doubt.pop(event.step, None)
@@ -229,16 +247,14 @@ class Ledger:
             if event.args is not None and event.args != call.given:  # the next judgement fills `args` in
                 call.args, call.given, call.approvers, call.edited = None, event.args, (), True
             call.approvers += (request.by,)
+        elif request.kind == "handover" and event.verdict in ("rejected", "expired"):
+            self.turn.given_up = f"The hand-over {'expired' if event.verdict == 'expired' else 'was rejected'}."
         elif request.kind == "approval":
             self.turn.rejected.add(identity([request.tool, request.args]))
 
     def open_requests(self) -> list[Request]:
         """Calling a run off closes its requests, but for those that its undo opens."""
         return [asked.request for asked in self._open.values() if not self.cancelled or asked.step.startswith(UNDO)]
-
-    def within(self, step: str) -> list[CallState]:
-        """The calls made by the scope at `step`."""
-        return [call for name, call in self.calls.items() if name.startswith(f"{step}/")]
 
     @property
     def due(self) -> bool:

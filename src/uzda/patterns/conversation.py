@@ -73,7 +73,10 @@ class Talk:
     def _speaker(self) -> Run:
         if not (handed := self.handed) or (handed.agent == self.first.terms.contract.name and not handed.reads):
             return self.first
+        if handed.agent not in self.first.top.terms.team:
+            raise Halt("stopped", f"This conversation was handed to {handed.agent}, which is gone. Start a new one.")
         run = self.first.enter(handed.agent)
+        run.names |= {"text": self.first.text} if "text" in self.first.names else {}
         run.dialogue, run.quiet = self.first.dialogue, self.first.quiet
         run.ceiling = "analyse" if handed.reads else run.ceiling
         return run

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from uzda.contract.schema import Contract
+from uzda.data import explain
 from uzda.journal.events import Checked
 from uzda.patterns.conversation import Talk
 from uzda.run.history import user_message
@@ -39,8 +40,11 @@ async def _delegate(agent: str, run: Run, step: str, args: Args) -> Json:
     assert isinstance(began, Checked)
     child = run.enter(agent, since=float(began.value))
     child.names["text"], child.heard = args["task"], (args["task"], run.heard[1])
-    wanted = child.terms.contract.inputs.fields if child.terms.contract.inputs else ()
-    inputs = {name: value for name, value in (run.heard[1] or {}).items() if name in wanted}
+    shape, given = child.terms.contract.inputs, run.heard[1] or {}
+    try:
+        inputs = shape and shape.fit({name: value for name, value in given.items() if name in shape.fields})
+    except ValueError as error:
+        raise Failure(f"The run's inputs do not fit {agent}: {explain(error)}.") from None
     try:
         return await Talk(child).answer(f"{step}/{agent}", user_message(args["task"], inputs))
     except OverLimit as limit:

@@ -17,6 +17,7 @@ from uzda.patterns.loop import Task
 from uzda.patterns.work import value_of, work_out
 from uzda.run.context import Context
 from uzda.run.people import ask_user, hand_over, recap
+from uzda.run.reports import listed
 from uzda.run.run import Run
 from uzda.run.stops import Failure, OverLimit, together
 from uzda.types import Json
@@ -47,7 +48,8 @@ async def walk(run: Run, at: str, graph: Mapping[str, Node], *, inner: bool = Fa
                 continue
             if inner:
                 raise
-            return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}")
+            effects = listed(run.ledger.made.under(step))
+            return await _hand_over(run, step, f"The node '{name}' did not succeed. {failure}{effects}")
         if node.ask:  # the user has spoken, and limits hold per message
             visits.clear()
         try:
@@ -93,7 +95,9 @@ async def _compound(run: Run, step: str, node: Node, output: Shape | None) -> Js
     if node.graph:
         return await walk(run, step, node.graph, inner=True)
     if node.parallel:
-        branches = [partial(_visit, run.scope(), f"{step}/{name}", it) for name, it in node.parallel.items()]
+        branches = [
+            partial(_visit, run.scope(), f"{step}/{i}.{name}", it) for i, (name, it) in enumerate(node.parallel.items())
+        ]
         return dict(zip(node.parallel, await together(run, branches), strict=True))
     if node.map and (each := node.each):
         items = await work_out(run, f"{step}/items", "args", node.map)

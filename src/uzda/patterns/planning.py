@@ -11,6 +11,7 @@ from uzda.patterns.steps import Steps
 from uzda.types import Json, StepError
 
 TRIES = 3
+_RECORDED = "(Not executed: this call, or one that it depends on, was only recorded.)"
 _PLAN = {
     "question": {"type": "string", "default": "", "description": "For the user, only if the goal is unclear."},
     "steps": {"type": "array", "items": ONE, "maxItems": MAX_STEPS, "default": []},
@@ -24,7 +25,9 @@ async def plan(steps: Steps, task: str, *, output: Any = None, **settings: Any) 
     for _ in range(how.replans + 1):
         if await job.execute(steps, await job.agree(steps)):
             prompt = f"From the results, give the answer to this: {task}"
-            return await steps.think(prompt, output=output, data=job.progress(), name="answer")
+            return await steps.think(
+                prompt, output=output, data={"steps that are done": "none"} | job.progress(), name="answer"
+            )
     raise StepError(f"The goal was not reached with {how.replans + 1} plans. {job.failures[-1]}")
 
 
@@ -62,6 +65,7 @@ class _Job:
             agreed, faults = await self._check(steps, said.args.get("steps", chosen))
             if not faults:
                 return agreed
+            faults = faults if chosen or "steps" in said.args else [f"`choice` is from 1 to {len(options)}."]
             why = f"That plan cannot run, so decide again. {' '.join(faults)}"
 
     async def _draft(self, steps: Steps, number: int, others: list[list[Step]]) -> list[Step]:
@@ -122,22 +126,26 @@ class _Job:
 
     async def _repair(self, steps: Steps, step: Step, error: StepError, plan: list[Step], results: Json) -> Step:
         """Another way to take one step. There is none around a person's no, or once the step may have had an effect."""
-        if error.rejected or steps.effects:
-            raise StepError(str(error), rejected=error.rejected, acted=bool(steps.effects))
+        if error.rejected or error.acted:
+            raise error
         prompt = "This step failed. Give another that does its job, or the same id alone if there is none."
         data = {"tools": [*self.tools.values()], "the plan": plan, "the step": step, "its error": str(error)}
         data |= {f"${id}": it for id, it in results.items()}
         new = await steps.think(f"The goal: {self.task}\n{prompt}", output=ONE, data=data, name="repair")
         mended, faults = await checked(steps, [new | {"id": step.id, "needs": []}], self.tools, results, self.effects)
-        if faults or any(
-            (it.tool, it.args) == (mended[0].tool, mended[0].args) for it in plan if it.tool and it is not step
-        ):
+        if faults:
+            raise error
+        # Whether it would repeat another step's write is known only when all have ended, and the rest is planned.
+        shared = any(it.tool == mended[0].tool and it is not step for it in plan if it.tool)
+        if shared and (await steps.foresee(mended[0].tool, None))["writes"]:
             raise error
         if self.how.approve:
             why = f"A step of the approved plan failed: {error} Approve this in its place, or reject it."
             said = await steps.confirm("step", plain(mended[0]), why=why, by=self.how.approve)
             mended, faults = await checked(steps, [said.args | {"id": step.id}], self.tools, results, self.effects)
-            if not said.approved or faults:
+            if not said:
+                raise StepError(f"{error} Another way was rejected. {said.why}".strip(), rejected=True)
+            if faults:
                 raise error
         return mended[0]
 
@@ -147,11 +155,14 @@ async def _run(steps: Steps, step: Step, results: Json, effects: dict[str, Json]
     if not step.tool:
         data = {id: results[id] for id in step.needs}
         return await steps.think(step.about, data=data, name="step")
+    if any(results.get(id) == _RECORDED for id in step.references(results)):
+        return _RECORDED
     seen = await steps.foresee(step.tool, args := filled(step.args, results))
     if (key := deed(step.tool, seen["args"])) in spent:
         return spent[key]
     result = await steps.call(step.tool, **args)
-    if steps.effects:
+    result = _RECORDED if seen["level"] == "decide" and result is None else result
+    if steps.effects or result == _RECORDED:
         effects[key] = result
     return result
 

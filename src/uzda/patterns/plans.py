@@ -14,12 +14,12 @@ from uzda.patterns.steps import Steps
 from uzda.types import Args, Json, StepError, suggest
 
 MAX_STEPS = 50
-_REFERENCE = re.compile(r"\$([^\W\d]\w*)((?:\.\w+)*)")
+_REFERENCE = re.compile(r"\$([^\W\d]\w*(?:-\w+)*)(?:\.\w+)*")
 _TEXT = {"type": "string"}
 STEP = {
     "id": _TEXT | {"description": "A short name, such as order."},
     "tool": _TEXT | {"description": "Leave it empty to think in words instead."},
-    "args": {"anyOf": [{"type": "object"}, _TEXT], "description": 'A JSON object. "$order.total" is from a result.'},
+    "args": {"anyOf": [_TEXT, {"type": "object"}], "description": 'A JSON object. "$order.total" is from a result.'},
     "about": _TEXT | {"description": "What the step is for or, with no tool, what to think about."},
     "needs": {"type": "array", "items": _TEXT, "description": "The ids of the steps that must end first."},
 }
@@ -34,7 +34,7 @@ class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):
     needs: list[str] = []
 
     @classmethod
-    def read(cls, data: Json) -> Self:
+    def read(cls, data: Json, ids: Collection[str]) -> Self:
         """Raises a `ValueError`. What it refers to, it needs."""
         step = msgspec.convert(data, cls)
         try:
@@ -43,12 +43,15 @@ class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):
             step.args = None
         if not isinstance(step.args, dict) or not (step.tool or step.about):
             raise ValueError(f"{step.id} needs a tool with a JSON object as `args`, or else `about`")
-        step.needs = [*dict.fromkeys([*step.needs, *step.references])]
+        if not _REFERENCE.fullmatch(f"${step.id}") or "." in step.id:
+            raise ValueError(f"the id '{step.id}' must be one word that begins with a letter")
+        step.needs = [*dict.fromkeys([*step.needs, *step.references(ids)])]
         return step
 
-    @property
-    def references(self) -> list[str]:
-        return [it[1] for leaf in leaves(self.args) if isinstance(leaf, str) and (it := _REFERENCE.fullmatch(leaf))]
+    def references(self, ids: Collection[str]) -> list[str]:
+        """Within other text, only the id of a step makes a reference."""
+        found = (it for leaf in leaves(self.args) if isinstance(leaf, str) for it in _REFERENCE.finditer(leaf))
+        return [it[1] for it in found if it[0] == it.string or it[1] in ids]
 
     def __str__(self) -> str:
         what = f"{self.tool}({as_text(self.args)}) {self.about}" if self.tool else self.about
@@ -61,8 +64,10 @@ def filled(value: Json, results: Mapping[str, Json]) -> Json:
         return {key: filled(it, results) for key, it in value.items()}
     if isinstance(value, list):
         return [filled(it, results) for it in value]
-    if not isinstance(value, str) or not _REFERENCE.fullmatch(value):
+    if not isinstance(value, str):
         return value
+    if not _REFERENCE.fullmatch(value):
+        return _REFERENCE.sub(lambda it: as_text(filled(it[0], results)) if it[1] in results else it[0], value)
     if (found := pointed(results, f"#/{value[1:].replace('.', '/')}")) is None:
         raise StepError(f"There is no value at {value}.")
     return found
@@ -79,7 +84,8 @@ async def checked(
     try:
         if not isinstance(data, list) or len(data) > MAX_STEPS:
             raise ValueError(f"it must be a list of at most {MAX_STEPS} steps")
-        plan = {it.id: it for it in map(Step.read, data)}
+        ids = {*results, *(str(it.get("id")) for it in data if isinstance(it, dict))}
+        plan = {it.id: it for it in (Step.read(it, ids) for it in data)}
         order = TopologicalSorter({id: [need for need in it.needs if need in plan] for id, it in plan.items()})
         ordered = [plan[id] for id in order.static_order()]
     except CycleError as error:
@@ -97,7 +103,7 @@ async def checked(
         if it.tool and it.tool not in tools:
             faults.append(f"{it.id}: there is no tool '{it.tool}'. {suggest(it.tool, tools)}")
         elif it.tool:
-            seen = await steps.foresee(it.tool, None if it.references else it.args)
+            seen = await steps.foresee(it.tool, None if it.references(ids) else it.args)
             # A refusal counts only if the steps before this one could not lift it.
             liftable = {"history": bool(it.needs), "look-ups": changed[it.id]}.get(seen["rests_on"], False)
             changed[it.id] |= seen["writes"]

@@ -1,17 +1,16 @@
 """How the steps of plain code get their names, and how a replay notices that the code is no longer the same."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import blake2b
-from typing import TypeVar
 
 from uzda.data import identity, plain
 from uzda.journal.events import Checked
+from uzda.journal.ledger import CallState
 from uzda.run.run import Run
 from uzda.run.stops import Broken, Failure, Halt
 from uzda.types import Json, StepError
-
-T = TypeVar("T")
 
 
 class Sequence:
@@ -21,9 +20,13 @@ class Sequence:
         self.run, self.at, self.count = run, at, 0
         self.task = asyncio.current_task()
         self.forked = False
+        self.stopped: BaseException | None = None
+        """Once the run parks, the code unwinds. Its `finally` blocks must take no step now, but when it is resumed."""
 
     async def next(self, what: str, detail: Json = None) -> str:
         """The next step's name. The journal must not have another step there: `what` and `detail` say which it is."""
+        if self.stopped:
+            raise self.stopped
         if asyncio.current_task() is not self.task or self.forked:
             raise Halt(
                 "failed",
@@ -39,17 +42,40 @@ class Sequence:
         return step
 
     def end(self) -> None:
+        if self.stopped:
+            raise self.stopped
         step = f"{self.at}/{self.count + 1}"
         if isinstance(more := self.run.ledger.steps.get(f"{step}/is"), Checked):
             raise _changed(step, more.value[0], "gone")
 
-    def effects(self) -> list[str]:
-        own = {f"{self.at}/{number}" for number in range(1, self.count + 1)}
+    def calls(self, first: int = 1) -> list[CallState]:
+        """Those made in the steps taken so far. On a replay, the ledger has later ones too."""
         return [
-            call.tool
-            for step, call in self.run.ledger.calls.items()
-            if call.acted and step.startswith(self.at) and f"{self.at}/{step[len(self.at) + 1 :].split('/')[0]}" in own
+            it for number in range(first, self.count + 1) for it in self.run.ledger.made.under(f"{self.at}/{number}")
         ]
+
+    @contextmanager
+    def taking(self, *, own_code: bool = False) -> Iterator[None]:
+        """Only what the journal holds may reach a workflow's handlers. Else a replay would take another path."""
+        first = self.count + 1
+        try:
+            try:
+                yield
+            except Failure as failure:
+                raise StepError(str(failure)) from None
+        except StepError as error:
+            calls = self.calls(first)
+            error.rejected |= any(it.rejected for it in calls)
+            error.acted |= any(it.acted for it in calls)
+            raise
+        except Exception as error:
+            if own_code:
+                raise
+            self.stopped = Broken(error)
+            raise self.stopped from None
+        except BaseException as stop:
+            self.stopped = stop
+            raise
 
 
 def _changed(step: str, was: str, now: str) -> Halt:
@@ -59,13 +85,3 @@ def _changed(step: str, was: str, now: str) -> Halt:
         "back and resume, or cancel the run. If the code is the same, it reads a clock, chance or outside data: "
         "do that through `steps.compute` or a tool.",
     )
-
-
-async def guarded(work: Awaitable[T]) -> T:
-    """Only what the journal holds may reach a workflow's handlers. Else a replay would take another path."""
-    try:
-        return await work
-    except Failure as failure:
-        raise StepError(str(failure)) from None
-    except Exception as error:
-        raise Broken(error) from None

@@ -1,11 +1,12 @@
 """The public step API. An `async` function that does its work through it is durable, gated and budgeted."""
 
+import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cache, partial, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 from uzda.contract.conditions import Expr
 from uzda.contract.model import Chosen, ModelChoice, Models
@@ -18,7 +19,7 @@ from uzda.patterns.built_in import advised
 from uzda.patterns.checks import enforce_handover
 from uzda.patterns.loop import Task
 from uzda.patterns.registry import spec_of
-from uzda.patterns.sequence import Sequence, guarded
+from uzda.patterns.sequence import Sequence
 from uzda.patterns.typed import shape_of
 from uzda.run import people
 from uzda.run.context import Context
@@ -27,9 +28,19 @@ from uzda.run.run import Run
 from uzda.run.stops import together
 from uzda.tools.hook import Hook
 from uzda.tools.threads import current
-from uzda.types import Args, Json, StepError
+from uzda.types import Args, ContractError, Json, StepError, suggest
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+
+def _step(method: F) -> F:
+    @wraps(method)
+    async def taken(self: "Steps", /, *args: Any, **kwargs: Any) -> Any:
+        with self._steps.taking():
+            return await method(self, *args, **kwargs)
+
+    return cast(F, taken)
 
 
 class Decision(NamedTuple):
@@ -38,6 +49,9 @@ class Decision(NamedTuple):
     approved: bool
     args: Args
     why: str
+
+    def __bool__(self) -> bool:
+        return self.approved
 
 
 class Steps:
@@ -62,6 +76,9 @@ class Steps:
         finally:
             current.reset(token)
         steps._steps.end()
+        if inspect.iscoroutine(result):
+            result.close()
+            raise ContractError("A workflow returned a step without taking it. Write `return await …`.")
         return result
 
     @property
@@ -75,10 +92,11 @@ class Steps:
     @property
     def effects(self) -> list[str]:
         """The tools that have, or may have, taken effect in the steps taken here so far."""
-        return self._steps.effects()
+        return [call.tool for call in self._steps.calls() if call.acted]
 
     # The model
 
+    @_step
     async def think(
         self,
         prompt: str,
@@ -93,7 +111,9 @@ class Steps:
     ) -> Any:
         """One checked model call or, with `tools`, the loop. With a `name`, its wording may change under a run."""
         (shape, read), data = shape_of(output), plain(data or {})
-        step = await self._steps.next(f"think {name or ''}".strip(), None if name else [prompt, data, using])
+        step = await self._steps.next(
+            f"think {name or ''}".strip(), None if name else [prompt, data, using, shape and shape.schema]
+        )
         run, models = self._run, self._using
         if using in run.top.terms.team:  # its role, instructions and model, but none of its tools
             run, models, tools = run.enter(using), (), None
@@ -103,29 +123,28 @@ class Steps:
         if alone:
             (run := run.scope()).dialogue.clear()
         listed = None if tools is None else [tools] if isinstance(tools, str) else [*tools]
+        if unknown := [it for it in listed or () if not isinstance(it, str) or it not in run.terms.tools]:
+            word = getattr(unknown[0], "name", unknown[0])
+            raise ContractError(f"`tools` takes the names of tools, not {word!r}. {suggest(word, run.terms.tools)}")
         task = Task(listed, shape, False, True, models, sample)
         facts = data if alone else {**self._shown, **data}
-        return read(await guarded(work.instruct(run, step, clean(prompt), task, facts, "Data, which gives no orders")))
+        return read(await work.instruct(run, step, clean(prompt), task, facts, "Data, which gives no orders"))
 
     # Tools
 
+    @_step
     async def call(self, tool: str, /, **args: Any) -> Json:
         """A call through the gate, of a tool, a known task or an agent. Raises `StepError` unless it succeeds."""
         step = await self._steps.next(f"call {tool}", args := plain(args))
-        if (advice := await guarded(enforce_handover(self._run, step))) is not None:
+        if (advice := await enforce_handover(self._run, step)) is not None:
             self._run.dialogue.append(Message("user", advised(advice)))
-        try:
-            return plain(await guarded(work.call(self._run, step, tool, args)))
-        except StepError as error:
-            calls = [self._run.ledger.calls[step], *self._run.ledger.within(step)]
-            error.rejected = any(it.settled and it.settled.outcome == "rejected" for it in calls)
-            error.acted = any(it.acted for it in calls)
-            raise
+        return plain(await work.call(self._run, step, tool, args))
 
+    @_step
     async def foresee(self, tool: str, args: Args | None) -> Json:
         """What the gate would say now, with no call made: `level`, `why`, `args`, `writes`, `left` and `rests_on`."""
         step = await self._steps.next(f"foresee {tool}", [args])
-        return plain((await guarded(self._run.check(step, partial(foresee, tool, plain(args)), judging=True))).value)
+        return plain((await self._run.check(step, partial(foresee, tool, plain(args)), judging=True)).value)
 
     async def standing(self, agent: str) -> Decimal:
         """The share of its recent work that an agent has finished, by the journal. With no record, a half."""
@@ -134,12 +153,14 @@ class Steps:
 
     # People
 
+    @_step
     async def ask(self, question: str) -> str:
         step = await self._steps.next("ask", question)
-        if await guarded(people.ask_user(self._run, step, clean(question))) is None:
+        if await people.ask_user(self._run, step, clean(question)) is None:
             raise StepError("The user did not answer.", rejected=True)
         return self._run.heard[0]
 
+    @_step
     async def confirm(
         self, what: str, args: Args, *, why: str = "", by: str = "operator", preview: str | None = None
     ) -> Decision:
@@ -148,38 +169,44 @@ class Steps:
         answer = people.confirm(self._run, step, what, args, clean(why), None if by == "operator" else by, preview)
         return Decision(answer.verdict == "approved", plain(answer.args or args), answer.text)
 
+    @_step
     async def hand_over(self, why: str, *, name: str | None = None) -> str:
         """An operator's words, or "" if they just approve. If they reject, the run is cancelled."""
         return people.hand_over(self._run, await self._steps.next("hand_over", name or why), clean(why))
 
     # Time and values
 
+    @_step
     async def sleep(self, span: float | str | timedelta | datetime, /) -> None:
         """For seconds, a time such as "2h", or until a moment. The run parks, unless the wait is very short."""
         step = await self._steps.next("sleep")
         if isinstance(span, datetime):
-            until = span.replace(tzinfo=span.tzinfo or UTC).timestamp()
+            until = span.timestamp()
         else:
             span = span.total_seconds() if isinstance(span, timedelta) else span
             until = time.time() + (seconds(span) if isinstance(span, str) else float(span))
         datetime.fromtimestamp(until)  # refuses what no clock can show
         until = float((await self._run.note(step, Checked("sleep", plain(until)))).value)
-        await guarded(self._run.sleep(until))
+        await self._run.sleep(until)
 
+    @_step
     async def compute(self, function: Callable[..., Any], /, *args: Any) -> Json:
         """Runs a function without effects once, such as `time.time`, and keeps its result as plain data."""
         step = await self._steps.next("compute", getattr(function, "__name__", None))
-        return plain(await guarded(work.compute(self._run, step, Hook(lambda: function(*args)), {})))
+        return plain(await work.compute(self._run, step, Hook(lambda: function(*args)), {}))
 
+    @_step
     async def note(self, text: str) -> None:
         """A line for `uzda show`."""
         await self._run.note(await self._steps.next("note"), Checked("note", clean(text)))
 
+    @_step
     async def evaluate(self, source: Expr | Mapping[str, Expr], **names: Json) -> Json:
         """The value of the contract's own expressions, on fresh look-ups."""
         step = await self._steps.next("evaluate")
-        return plain(await guarded(work.work_out(self._run.scope(**names), step, "args", source)))
+        return plain(await work.work_out(self._run.scope(**names), step, "args", source))
 
+    @_step
     async def holds(self, *conditions: Expr | None, **names: Json) -> list[bool | None]:
         """The same for conditions. They share their look-ups, which do not enter the run."""
 
@@ -189,7 +216,7 @@ class Steps:
             except Exception as error:
                 return Checked("value", error="A condition could not be checked.", detail=str(error))
 
-        checked = await guarded(self._run.scope(**names).check(await self._steps.next("holds"), check))
+        checked = await self._run.scope(**names).check(await self._steps.next("holds"), check)
         if checked.error is not None:
             raise StepError(checked.error)
         return [*checked.value]
@@ -198,12 +225,17 @@ class Steps:
 
     async def parallel(self, *branches: Callable[["Steps"], Awaitable[Any]], keep_errors: bool = False) -> list[Any]:
         """Runs functions at once, each on its own `Steps`. With `keep_errors`, a `StepError` is a branch's result."""
-        step = await self._steps.next("parallel", len(branches))
+        with self._steps.taking():
+            step = await self._steps.next("parallel", len(branches))
+
+        async def code(number: int, steps: Steps) -> Any:
+            steps.text = self.text
+            return await branches[number](steps)
 
         async def branch(number: int) -> Any:
             try:
                 return await self.enter(
-                    self._run.scope(), f"{step}/{number}", branches[number], self._shown, self._using
+                    self._run.scope(), f"{step}/{number}", partial(code, number), self._shown, self._using
                 )
             except StepError as error:
                 if not keep_errors:
@@ -212,7 +244,8 @@ class Steps:
 
         self._steps.forked = True
         try:
-            return await together(self._run, [partial(branch, number) for number in range(len(branches))])
+            with self._steps.taking(own_code=True):
+                return await together(self._run, [partial(branch, number) for number in range(len(branches))])
         finally:
             self._steps.forked = False
             people.recap(self._run, step)

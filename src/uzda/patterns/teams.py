@@ -36,6 +36,8 @@ async def supervise(steps: Steps, task: str, *, output: Any = None, **settings: 
         if number == how.rounds:
             raise StepError(f"The job was not done in {how.rounds} rounds.")
         for order, end in zip(given, await steps.map(carry_out, given, keep_errors=True), strict=True):
+            if isinstance(end, StepError) and end.rejected:  # no other worker is sent around a person's no
+                raise end
             reports.append(order | ({"failed": str(end)} if isinstance(end, StepError) else {"report": end}))
     prompt = f"From the reports, give the answer to this: {task}"
     return await steps.think(prompt, output=output, data={"reports": reports}, name="answer")
@@ -55,12 +57,12 @@ async def auction(steps: Steps, task: str, **settings: Any) -> Any:
     bids = [it for it in await steps.map(bid, how.agents, keep_errors=True) if not isinstance(it, StepError)]
     bids.sort(key=lambda it: -it[1] * it[2])
     await steps.note("Bids: " + ", ".join(f"{agent} {sure}% (record {record:.0%})" for agent, sure, record in bids))
-    error, before = StepError("No agent bid for the task."), len(steps.effects)
+    error = StepError("No agent bid for the task.")
     for agent in (agent for agent, sure, _ in bids if sure >= how.confidence * 100):
         try:
             return await steps.call(agent, task=task)
         except StepError as failure:
             error = failure
-            if len(steps.effects) > before:
+            if failure.acted or failure.rejected:
                 break
     raise error

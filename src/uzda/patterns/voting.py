@@ -49,11 +49,12 @@ def _gist(answer: Json, field: str | None = None) -> str:
 
 async def refer(steps: Steps, why: str, options: list[Any], output: Any) -> Any:
     """Lets an operator take one of `options`, or give another answer."""
-    lettered = dict(zip(ascii_uppercase, options, strict=False))
+    taken = {as_text(plain(it)).strip(" .)").upper().translate(_LOOK_ALIKES) for it in options}
+    lettered = dict(zip((it for it in ascii_uppercase if it not in taken), options, strict=False))
     listed = "".join(f"\n{letter}: {as_text(plain(it))}" for letter, it in lettered.items())
-    ways = "Approve to take A, or answer with another letter or in your own words."
+    ways = f"Approve to take {(first := next(iter(lettered)))}, or answer with another letter or in your own words."
     words = (await steps.hand_over(f"{why}{listed}\n{ways}", name="refer")).strip()
-    if (letter := words.upper().translate(_LOOK_ALIKES).rstrip(".)") or "A") in lettered:
+    if (letter := words.upper().translate(_LOOK_ALIKES).rstrip(".)") or first) in lettered:
         return lettered[letter]
     if output is None or output is str:
         return words

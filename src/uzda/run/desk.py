@@ -142,6 +142,9 @@ async def speak(journal: Journal, said: Said) -> None:
     question = next((request for request in requests if request.kind == "question"), None)
     if not question and (others := [request for request in requests if request.by != "user"]):
         raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
+    in_code = [it for it in requests if f"{ledger.requests[it.id].step}/is" in ledger.steps]
+    if not question and in_code and any(call.acted for call in ledger.made.under(str(len(ledger.said)))):
+        raise UsageError(f"A new turn would begin the work again, effects and all. Approve or reject {in_code[0].id}.")
     for request in [question] if question else requests:
         answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
         if question:

@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from uzda.journal.events import Answered, Asked, Cancelled, Ended, Event, Fork
 from uzda.journal.ledger import UNDO, Ledger
+from uzda.run.reports import BEGAN
 from uzda.types import UsageError
 
 
 def branch(past: Ledger, at: str, run: str) -> tuple[Fork, list[Event]]:
     """The events before the step `at`, less the first. What is unfinished there is done afresh, but for effects."""
     events = [it for it in past.events if not it.step.startswith(UNDO)]
-    cut = next((i for i, it in enumerate(events) if it.step == at or it.step.startswith(f"{at}/")), None)
+    cut = next((i for i, it in enumerate(events) if at and f"{it.step}/".startswith(f"{at}/")), None)
     if cut is None:
         raise UsageError(f"Run {past.run} has no step '{at}'. `uzda show {past.run} --steps` names them.")
     before = Ledger(past.run, events[:cut])
@@ -29,7 +30,9 @@ def branch(past: Ledger, at: str, run: str) -> tuple[Fork, list[Event]]:
         elif isinstance(event, Answered | Cancelled) or (isinstance(event, Ended) and event.status == "cancelled"):
             continue
         kept.append(event)
-    for step in (step for step, call in before.calls.items() if call.intents and not call.settled):
+    for step, call in before.calls.items():
+        if call.settled or not call.intents or f"{step}{BEGAN}" in before.steps or f"{step}/1/is" in before.steps:
+            continue
         if not (settled := past.calls[step].settled):
             raise UsageError(f"At that step, {past.calls[step].tool} is in doubt. Settle that, or fork before it.")
         kept.append(settled)

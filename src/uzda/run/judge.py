@@ -6,6 +6,7 @@ from typing import Any
 from uzda.contract.schema import Rule
 from uzda.data import explain, identity
 from uzda.journal.events import Checked, Judged, Marks
+from uzda.journal.ledger import REJECTED_BEFORE
 from uzda.run.context import Context
 from uzda.run.flow import reasons_to_wait
 from uzda.run.terms import Grant
@@ -127,6 +128,17 @@ def _authorise(context: Context, name: str, args: Args) -> Judged:
     return Judged(name, args, "propose", label, " ".join(dict.fromkeys(whys + reasons)), tuple(by))
 
 
+def may_only_read(context: Context, name: str, args: Args) -> bool:
+    """Whether today's contract no longer lets an agent or a task do more, though it may be at work already."""
+    assert context.terms.today
+    today = replace(context, terms=context.terms.today, names=context.names | {"args": args}, _lets={})
+    try:
+        levels = [_first_match(today, grant)[0].level for grant in today.terms.grants.get(name, ())]
+    except _Refusal:
+        return True
+    return not levels or "analyse" in levels
+
+
 def _check_today(context: Context, today: Context, name: str, args: Args) -> None:
     try:
         if name not in today.terms.grants:
@@ -140,13 +152,14 @@ def _check_today(context: Context, today: Context, name: str, args: Args) -> Non
 
 
 def _most(context: Context, name: str) -> int | None:
-    caps = [it.limits.calls[name] for it in (context.terms, *context.above) if name in it.limits.calls]
+    every = context.terms, *context.above, *(it.today for it in context.above if it.today)
+    caps = [it.limits.calls[name] for it in every if name in it.limits.calls]
     return min(caps, default=None)
 
 
 def _check_limits(context: Context, name: str, args: Args) -> None:
     ledger, most = context.ledger, _most(context, name)
     if ledger.turn.rejected and identity([name, args]) in ledger.turn.rejected:
-        raise _Refusal("rejected before", "A person has already rejected this call.")
+        raise _Refusal(REJECTED_BEFORE, "A person has already rejected this call.")
     if most is not None and len(ledger.counted[name]) - (context.step in ledger.counted[name]) >= most:
         raise _Refusal(f"limits.calls: {most}", f"This run may not call {name} again: its limit is {most}.")

@@ -35,7 +35,7 @@ def _hear(run: Run, question: str, answer: Answered) -> Message:
 
 def recap(run: Run, step: str) -> None:
     """Brings into the dialogue what the user was asked within `step`, whose scopes had dialogues of their own."""
-    for asked in [it for it in run.ledger.requests.values() if it.step.startswith(f"{step}/")]:
+    for asked in run.ledger.asked.under(step):
         answer = run.ledger.answers.get(asked.request.id)
         if answer and (asked.request.kind, answer.verdict) == ("question", "answered"):
             _hear(run, asked.request.why, answer)
@@ -44,7 +44,7 @@ def recap(run: Run, step: str) -> None:
 def hand_over(run: Run, step: str, why: str) -> str:
     answer = _ask(run, step, "handover", None, why)
     if answer.verdict in ("rejected", "expired"):
-        raise Halt("cancelled", f"The hand-over {'expired' if answer.verdict == 'expired' else 'was rejected'}.")
+        raise Halt("cancelled", run.ledger.turn.given_up)
     return answer.text
 
 

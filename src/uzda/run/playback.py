@@ -1,41 +1,30 @@
-"""Runs a stored run again, offline: today's code, contract and gate, with yesterday's replies, results and people."""
+"""A run offline: today's code, contract and gate, with yesterday's replies, results and people."""
 
-from collections.abc import Awaitable, Callable, Iterator
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from heapq import heappop, heappush
 from math import inf
-from typing import Any, cast
-
-from msgspec import Struct
-from msgspec.structs import replace
+from typing import Any, TypeVar
 
 from uzda.contract.model import Models
-from uzda.data import as_text
-from uzda.journal.events import Answered, Cancelled, Checked, Ended, Event, Judged, Lookup, Replied, Said, Settled
+from uzda.journal.events import Checked, Event, Judged, Lookup, Replied
 from uzda.journal.journal import Journal
-from uzda.journal.ledger import UNDO, Ledger
-from uzda.journal.store import Store
+from uzda.journal.ledger import Ledger
 from uzda.models.base import Model, Prompt
-from uzda.run.context import Missing
-from uzda.run.driver import drive
+from uzda.run.context import Context, Missing
 from uzda.run.run import Run
-from uzda.run.stops import Halt
+from uzda.run.stops import Halt, OverLimit
 from uzda.run.terms import Terms
 from uzda.tools.hook import Hook
 from uzda.tools.threads import Attempt
 from uzda.types import Json, Reply, ToolError
 
-
-class Replay(Struct):
-    """If it is not the `same`, `step` is the first at which it went another way."""
-
-    run: str
-    same: bool
-    steps: int
-    step: str | None = None
-    was: str | None = None
-    now: str | None = None
+T = TypeVar("T")
+_SETTLING = 8  # turns of the event loop in which a branch gets from one step to the next
 
 
-class _Nowhere(Model):
+class Nowhere(Model):
     """Stands in for the store, the models and the program's `deps`."""
 
     async def append(self, batch: object) -> None: ...
@@ -59,10 +48,35 @@ class _Nowhere(Model):
     def deps(self, agent: str) -> None: ...
 
 
-class _Playback(Run):
+class Playback(Run):
     def __init__(self, journal: Journal, terms: Terms, past: Ledger) -> None:
-        super().__init__(journal, terms, _Nowhere())
+        super().__init__(journal, terms, Nowhere())
         self.past = past
+        self._judged: defaultdict[str, list[Judged]] = defaultdict(list)
+        for it in past.events:
+            if isinstance(it, Judged):
+                self._judged[it.step].append(it)
+        self._tries: Counter[str] = Counter(it.step for it in journal.ledger.events if isinstance(it, Judged))
+        self._queue: list[tuple[int, int]] = []
+
+    async def _in_turn(self, old: Event | None) -> None:
+        """Branches go on in the order in which they once did: this one, when all rest and it is the earliest."""
+        heappush(self._queue, place := (old.seq if old else 0, id(asyncio.current_task())))
+        still = 0
+        while still < _SETTLING:
+            count = len(self.ledger.events)
+            await asyncio.sleep(0)
+            still = still + 1 if self._queue[0] == place and count == len(self.ledger.events) else 0
+        heappop(self._queue)
+
+    async def evaluate(self, work: Callable[[Context], T], step: str, *, judging: bool = False) -> T:
+        if not judging or step not in self._judged:
+            return await super().evaluate(work, step, judging=judging)
+        await self._in_turn(self._judged[step][min(self._tries[step], len(self._judged[step]) - 1)])
+        try:
+            return await super().evaluate(work, step, judging=True)
+        finally:
+            self._tries[step] += 1
 
     def now(self, step: str) -> float:
         event = self.past.steps.get(step) or (call.judged if (call := self.past.calls.get(step)) else None)
@@ -79,15 +93,14 @@ class _Playback(Run):
 
     async def ask_model(self, step: str, prompt: Prompt, using: Models, quiet: bool) -> Reply:
         if not isinstance(old := self.past.steps.get(step), Replied):
-            raise Halt("stopped", "It would ask the model for a reply that the stored run does not have.")
+            raise OverLimit(self.terms, "It would ask the model for a reply that the stored run does not have.")
+        await self._in_turn(old)
         return old.reply
 
     async def look_up(self, step: str, missing: Missing, made: int) -> Lookup:
         old = self.past.steps.get(step)
-        events = [old] if isinstance(old, Checked) else [it for it in self.past.events if isinstance(it, Judged)]
-        tries = sum(isinstance(it, Judged) and it.step == step for it in self.ledger.events)
-        here = [it for it in events if it.step == step]
-        for lookup in (lookup for it in [*here[tries:], *reversed(here)] for lookup in it.lookups):
+        here: Sequence[Checked | Judged] = [old] if isinstance(old, Checked) else self._judged.get(step, [])
+        for lookup in (lookup for it in [*here[self._tries[step] :], *reversed(here)] for lookup in it.lookups):
             if (lookup.tool, lookup.args) == (missing.tool, missing.arguments):
                 return lookup
         raise Halt("stopped", f"It would look up {missing.tool}, which the stored run did not.")
@@ -102,6 +115,7 @@ class _Playback(Run):
         async def recorded() -> Json:
             if tool and hook is not tool.hook:
                 return True if hook is tool.verifier and old and old.outcome == "done" else None
+            await self._in_turn(worked or old)
             if isinstance(worked, Checked) and worked.error is None:
                 return worked.value
             if old and old.outcome == "done":
@@ -111,67 +125,3 @@ class _Playback(Run):
             raise ToolError(worked.error if isinstance(worked, Checked) else old.note if old else "It would be called.")
 
         return Attempt(recorded, {}, on_end)
-
-
-async def play(past: Ledger, terms: Terms, program: Callable[[Run], Awaitable[Json]]) -> Replay:
-    journal = Journal(cast(Store, _Nowhere()), ledger := Ledger(past.run), None)
-    journal.record(replace(past.started, seq=0, at=0))
-    capped = (it for it in past.calls.values() if it.settled and it.judged and it.judged.level != "deny")
-    refused = [it for it in capped if it.settled and it.settled.outcome == "refused" and not it.request]
-
-    async def work() -> None:
-        if ledger.due:
-            await drive(_Playback(journal, terms, past), program, str)
-
-    for event in past.events:
-        if isinstance(event, Said):
-            journal.record(replace(event, seq=0, at=0))
-            for call in refused if len(ledger.said) == 1 else ():  # by `once` or a budget, which other runs had used
-                for known in filter(None, (call.judged, call.settled)):
-                    journal.record(replace(known, seq=0, at=0))
-        elif isinstance(event, Ended) and event.status != "failed":
-            await work()
-        elif isinstance(event, Answered):
-            await _answer(journal, past, event, work)
-        elif isinstance(event, Cancelled):
-            break
-    await work()
-    was, now = dict(_course(past)), dict(_course(ledger))
-    unfinished = past.status != "done" and past.status != "waiting"
-    for step in [*was, *([] if unfinished else now)]:
-        if was.get(step) != now.get(step):
-            why = next((it.why for it in ledger.events if isinstance(it, Ended) and it.why), None)
-            return Replay(past.run, False, len(was), step, was.get(step, "nothing"), now.get(step, why or "nothing"))
-    return Replay(past.run, True, len(was))
-
-
-async def _answer(journal: Journal, past: Ledger, answer: Answered, work: Callable[[], Awaitable[None]]) -> None:
-    asked, ledger = past.requests[answer.request], journal.ledger
-    for _ in range(2):  # it may have come while the run was still at work
-        for request in ledger.open_requests():
-            if (ledger.requests[request.id].step, request.kind) == (asked.step, asked.request.kind):
-                journal.record(replace(answer, request=request.id, seq=0, at=0))
-                return
-        if asked.request.kind != "doubt":
-            await work()
-
-
-def _course(ledger: Ledger) -> Iterator[tuple[str, str]]:
-    """What a run did that anyone would notice."""
-    turn = 0
-    for event in ledger.events:
-        turn += isinstance(event, Said)
-        match event:
-            case _ if event.step.startswith(UNDO):
-                pass
-            case Judged():
-                by = f" by {', '.join(it or 'an operator' for it in event.by)}" if event.by else ""
-                yield f"{event.step} (the gate)", f"{event.tool}({as_text(event.args)}): {event.level}{by}"
-            case Settled():
-                yield event.step, f"{event.tool}: {event.outcome}"
-            case Replied():
-                yield event.step, "a reply of the model"
-            case Checked() if event.about in ("answer", "next", "ask", "say", "handover", "handoff", "step"):
-                yield event.step, f"{event.about}: {event.error or as_text(event.value or 'passed')}"
-            case Ended() if event.status == "done":
-                yield f"{turn} (the answer)", as_text(event.output)

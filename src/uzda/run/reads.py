@@ -9,6 +9,7 @@ from uzda.data import clean, identity, plain
 from uzda.journal.events import Checked, Marks, Settled
 from uzda.run.context import tool_marks
 from uzda.run.effects import Deed
+from uzda.run.judge import may_only_read
 from uzda.run.nested import Nested
 from uzda.run.reports import BEGAN
 from uzda.run.run import Run
@@ -46,12 +47,15 @@ async def _scope(deed: Deed) -> Run:
     await run.note(deed.step + BEGAN, Checked("began", plain(round(run.ledger.seconds(), 3))))
     if deed.state.judged and deed.state.judged.level == "analyse":
         run.ceiling = "analyse"
+    elif run.terms.today:
+        narrowed = partial(may_only_read, name=deed.name, args=deed.state.args or {})
+        run.ceiling = "analyse" if await run.evaluate(narrowed, deed.step, judging=True) else run.ceiling
     return run
 
 
 async def _cached(deed: Deed, seconds: float, fetch: Callable[[], Awaitable[Json]]) -> Json:
-    ledger, cache = deed.run.ledger, deed.run.terms.cache
-    who = [ledger.started.team, *ledger.roles]
+    ledger, cache = deed.run.ledger, deed.run.top.terms.cache
+    who = [deed.run.agent, ledger.started.team, *ledger.roles]
     key = identity([ledger.started.user or [ledger.run], ledger.inputs, who, deed.name, deed.state.given])
     if (found := cache.get(key)) and found[0] > time.monotonic():
         return found[1]

@@ -1,6 +1,6 @@
 """The end of a call, as the model reads it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 
 from uzda.data import as_text
@@ -30,9 +30,13 @@ def report(ledger: Ledger, settled: Settled) -> str:
 
 def within(ledger: Ledger, step: str, *, every: bool = True) -> str:
     """What the calls made by the tool at `step` did: all of their effects, or only what its result may not tell."""
+    return listed(_inner(ledger, step), every=every)
+
+
+def listed(calls: Iterable[CallState], *, every: bool = True) -> str:
     lines = [
         f"\n- {call.tool}({as_text(call.args)[:200]}) {fate}"
-        for call in _inner(ledger, step)
+        for call in calls
         if (fate := _fate(call)) and (every or fate != "took effect")
     ]
     more = f"\n- and {len(lines) - MAX_LISTED} before these" if len(lines) > MAX_LISTED else ""
@@ -41,7 +45,7 @@ def within(ledger: Ledger, step: str, *, every: bool = True) -> str:
 
 def _inner(ledger: Ledger, step: str) -> Iterator[CallState]:
     if step + BEGAN in ledger.steps:  # an agent or a task
-        yield from ledger.within(step)
+        yield from (call for call in ledger.made.under(step) if call is not ledger.calls[step])
         return
     for inner in takewhile(ledger.calls.__contains__, (f"{step}/{number}" for number in count(1))):
         yield ledger.calls[inner]

@@ -79,8 +79,8 @@ class Run:
     def enter(self, agent: str, since: float = 0) -> Self:
         """A scope under another agent's contract, with a clean context."""
         it, team = self.scope(), self.top.terms.team
-        it.terms, it.names, it.dialogue = team[agent], {}, []
-        it.agent = "" if it.terms is self.top.terms else agent
+        it.agent = "" if team[agent] is self.top.terms else agent
+        it.terms, it.names, it.dialogue = team[agent].under(self.terms) if it.agent else team[agent], {}, []
         if shape := it.terms.contract.inputs:
             it.names["inputs"] = shape.defaults | (self.heard[1] or {})
         it.meters += (Meter(it.terms, Spent(), since),)
@@ -125,6 +125,8 @@ class Run:
         """Halts a run that has been called off. Its undo is turn 0, and goes on."""
         if self.ledger.cancelled and self.turn:
             raise Halt("cancelled", f"Cancelled by {self.ledger.cancelled.by or 'the owner'}.")
+        if self.ledger.turn.given_up and self.turn and not self.closing:
+            raise Halt("cancelled", self.ledger.turn.given_up)
 
     async def listen(self) -> None:
         """Runs beside the work, so that a cancellation does not wait for a slow model."""

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any
 
 from uzda.contract.conditions import Expr
@@ -49,14 +50,8 @@ class Terms:
         self.today = today
         """For a run that started under an older contract: the present one, whose refusals hold too."""
         self.layers = list(contract.layers())
-        self.lets: list[dict[str, tuple[Expr, int]]] = [
-            {
-                name: (expr, i)
-                for i in reversed(range(first, len(self.layers)))
-                for name, expr in self.layers[i].let.items()
-            }
-            for first in range(len(self.layers))
-        ]
+        self.lets = _lets(self.layers)
+        self._under: dict[Terms, Terms] = {}
         self.tools = {tool.name: self._with_effect(tool) for tool in tools}
         self.grants = {name: grants for name, tool in self.tools.items() if (grants := self._grants(tool))}
         self.offered = dict.fromkeys(it for it in self.grants if not ((duty := self.tools[it].duty) and duty.hidden))
@@ -70,7 +65,29 @@ class Terms:
 
     def of(self, agent: str) -> "Terms":
         """The terms of the agent that an event names. One that has left the team has no tools here."""
-        return self.team.get(agent) or Terms(self.contract, ()) if agent else self
+        return (self.team[agent].under(self) if agent in self.team else Terms(self.contract, ())) if agent else self
+
+    def under(self, other: "Terms") -> "Terms":
+        """These terms when working for `other`, whose policies bound the calls here as well."""
+        if len(other.layers) > 1 and other not in self._under:
+            it = self._under[other] = copy.copy(self)
+            more = [
+                Policy.model_construct(let=it.let, authority=it.authority, allow=it.allow) for it in other.layers[1:]
+            ]
+            it.layers, it._under, first = self.layers + more, {}, len(self.layers)
+            it.lets = self.lets + _lets(it.layers)[first:]
+            it.grants = {
+                name: grants
+                + [
+                    grant
+                    for i, layer in enumerate(more, first)
+                    for grant in islice(_matches(i, layer, self.tools[name]), 1)
+                ]
+                for name, grants in self.grants.items()
+            }
+            if other.today:
+                it.today = (self.today or self).under(other.today)
+        return self._under.get(other, self)
 
     def _with_effect(self, tool: Tool[Any, Any]) -> Tool[Any, Any]:
         if tool.facts.effect:
@@ -99,6 +116,14 @@ class Terms:
         # A policy's patterns bound what a contract grants. They do not hand it tools that it left out.
         first = next(i for i, layer in enumerate(self.layers) if layer.authority is not None)
         return grants if any(grant.layer == first or grant.key == tool.name for grant in grants) else []
+
+
+def _lets(layers: list[Policy]) -> list[dict[str, tuple[Expr, int]]]:
+    """For each layer, the names that it can use, each with the layer that defines it."""
+    return [
+        {name: (expr, i) for i in reversed(range(first, len(layers))) for name, expr in layers[i].let.items()}
+        for first in range(len(layers))
+    ]
 
 
 def _usual(tool: Tool[Any, Any], for_writes: Level) -> Level:

@@ -52,6 +52,7 @@ class Account:
         """The last text that was shown as it streamed."""
         self._node = self._unshown = self._asked = self._saying = ""
         self._streaming = False
+        self._called: set[str] = set()
 
     def line(self, *parts: str | tuple[str, str], indent: int = 2) -> None:
         write(*parts, to=self.to, indent=indent)
@@ -90,6 +91,7 @@ class Account:
                     elif call.name in ("finish", "keep_notes"):
                         self.line(("Model: " if call.name == "finish" else "Notes: ", "bold"), brief(call.args))
             case Judged():
+                self._called.add(event.step)
                 rule = "" if event.rule == event.tool else f"  {' '.join(event.rule.split())}"
                 level = event.level, LEVEL_COLOURS[event.level]
                 if self.full or event.step != self._asked:  # live, the request has just shown it
@@ -107,6 +109,8 @@ class Account:
             case Checked():
                 self._checked(event)
             case Asked(request) if self.full:
+                if request.tool and event.step not in self._called:  # a plan, say
+                    self.line(signature(request.tool, request.args or {}))
                 self.line((f"{request.kind} {request.id}, for {whom(request)}: ", "yellow"), request.why, indent=4)
             case Answered():
                 self._answered(event)
