@@ -19,16 +19,18 @@ class Span(NamedTuple):
 
 def find(text: str) -> list[Span]:
     """Identifiers, and the names and addresses that a JSON key gives away. Sorted, and never overlapping."""
+    from uzda.personal.escapes import through_escapes
     from uzda.personal.identifiers import identifiers
 
-    return _apart(identifiers(text))
+    return through_escapes(identifiers, text)
 
 
 def find_names(text: str) -> list[Span]:
     """People's names and street addresses in prose. It is slow and blocks, and needs the extra `ner`."""
+    from uzda.personal.escapes import through_escapes
     from uzda.personal.names import names
 
-    return _apart(names(text))
+    return through_escapes(names, text)
 
 
 @cache
@@ -41,14 +43,3 @@ def prepare_names() -> None:
     from uzda.personal.names import prepare
 
     prepare()
-
-
-def _apart(spans: list[Span]) -> list[Span]:
-    """Of two that overlap, the first grows to cover both, so that no part of either is left in the open."""
-    kept: list[Span] = []
-    for span in sorted(spans, key=lambda it: (it.start, -it.end)):
-        if not kept or kept[-1].end <= span.start:
-            kept.append(span)
-        elif kept[-1].end < span.end:
-            kept[-1] = kept[-1]._replace(end=span.end)
-    return kept

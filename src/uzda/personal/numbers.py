@@ -7,16 +7,20 @@ from stdnum import luhn
 from stdnum.ru import inn
 
 _ISSUER = re.compile(
-    r"(?:4|5[0-8]|6|220[0-5]|22[2-9]|2[3-6]|27[0-2]|35|8600|9860)\d+(?<=\d{16})|3[47]\d{13}|3[0689]\d{12}"
+    r"(?=\d{16})(?:4|5[0-8]|6|220[0-5]|22[2-9]|2[3-6]|27[0-2]|35|8600|9860)\d+|3[47]\d{13}|3[0689]\d{12}"
 )
 _CARD_GROUPS = re.compile(r"#{13,19}|#{4,8}(?:\D{1,3}#{4,8})+(?:\D#{1,3})?")
 _SERIES = re.compile(r"(?:## ?##|##-##)\D+(?:######|### ###)")
 _SNILS = re.compile(r"###\D###\D###\D{1,3}##")
-_DATE = re.compile(r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d\b|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d\b")
+DATE = re.compile(r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d\b|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d\b")
+_IP = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|\Z)){4}")
 _SHAPE = str.maketrans("0123456789", "#" * 10)
 _NOT_DIGIT = re.compile(r"\D")
 _DIALLED = {
-    "7": re.compile(r"(?:#\D{0,3})?\(?#{3,5}\D{1,3}(?:#{1,3}\D##\D##|###\D?####|##\D##\D###|##\D###\D##|#{5,6})"),
+    "7": re.compile(
+        r"(?:#\D{0,3})?\(?#{3,5}\D{1,3}(?:#{1,3}\D##\D##|###\D?####|##\D##\D###|##\D###\D##|###\D###)"
+        r"|#\D{1,3}#{3,10}(?:\D{1,3}#{2,7}){0,2}|#{7}\D##\D##|\(####\) ?#{6}"
+    ),
     "1": re.compile(r"(?:#\D{0,3})?\(?###\D{1,3}###\D{0,3}####"),
     "44": re.compile(r"\(?#{3,5}\D{1,3}(?:#{3,4}\D#{3,4}|#{6,7})"),
 }
@@ -27,9 +31,9 @@ def identify(written: str, cue: str, labelled: bool) -> tuple[str, str] | None:
     """The kind and the key. A cue outweighs a checksum: a mistyped number is as personal as a right one."""
     digits, shape = _NOT_DIGIT.sub("", written), written.translate(_SHAPE)
     size = len(digits)
-    if labelled and cue != "other":
+    if labelled and cue != "other" and not DATE.fullmatch(written):
         return cue, (_phone(written, digits, shape, True) or digits) if cue == "phone" else digits
-    if _DATE.match(written) or (shape.count(".") == 1 and shape[0] != "+"):
+    if DATE.match(written) or _IP.fullmatch(written) or (shape.count(".") == 1 and shape[0] != "+"):
         return None
     if written[0] == "+":
         return ("phone", key) if (key := _phone(written, digits, shape, cue == "phone")) else None
@@ -43,11 +47,11 @@ def identify(written: str, cue: str, labelled: bool) -> tuple[str, str] | None:
         return cue, digits
     if size == 11 and _SNILS.fullmatch(shape) and _snils(digits):
         return "snils", digits
-    if (free or not bare) and (key := _phone(written, digits, shape, cue == "phone")):
+    if (free or not (bare or labelled)) and (key := _phone(written, digits, shape, cue == "phone")):
         return "phone", key
     if not free:
         return None
-    if size == 11 and bare and _snils(digits):
+    if size == 11 and (bare or shape == "######### ##") and _snils(digits):
         return "snils", digits
     if size in (10, 12) and "-" not in shape and "." not in shape and not _is_time(written) and inn.is_valid(digits):
         return "inn", digits

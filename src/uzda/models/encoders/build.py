@@ -16,15 +16,16 @@ from onnx import TensorProto, helper, numpy_helper, save
 from uzda.models.weights import DTYPES, tensors_in, widened
 from uzda.types import Json, ModelError
 
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _POOLING = "1_Pooling/config.json"
 _HEADS = (["classifier.dense", "classifier.out_proj"], ["pooler.dense", "classifier"])
 
 
 def build(name: str, files: Collection[str], get: Callable[[str], Path], target: Path) -> Path:
-    if missing := [file for file in _FILES if file not in files]:
+    config = json.loads(get("config.json").read_bytes()) if "config.json" in files else {}
+    tagger = config.get("architectures") == ["BertForTokenClassification"]
+    kept = ("vocab.txt", "config.json") if tagger else ("tokenizer.json",)
+    if missing := [file for file in ("config.json", *kept, "model.safetensors") if file not in files]:
         raise ModelError(f"{name} has no {missing[0]}. Name a sentence-transformers model in safetensors.")
-    config = json.loads(get("config.json").read_bytes())
     pooling = json.loads(get(_POOLING).read_bytes()) if _POOLING in files else {"pooling_mode_mean_tokens": True}
     modes = [key for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
     if (
@@ -36,12 +37,13 @@ def build(name: str, files: Collection[str], get: Callable[[str], Path], target:
         raise ModelError(f"Cannot run {name}: it is not a plain BERT or XLM-R encoder. Serve it, and name the server.")
     graph = _Graph(get("model.safetensors"), config)
     target.mkdir(parents=True, exist_ok=True)
-    save(graph.model(first_token=modes == ["pooling_mode_cls_token"]), target / "model.onnx")
+    save(graph.model(first_token=modes == ["pooling_mode_cls_token"], tagger=tagger), target / "model.onnx")
     np.save(target / "words.npy", graph.weight("embeddings.word_embeddings.weight").astype(np.float16))
     first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
     places = graph.weight("embeddings.position_embeddings.weight")[first : first + 512]
     np.save(target / "places.npy", graph.weight("embeddings.token_type_embeddings.weight")[:, None] + places)
-    shutil.copyfile(get("tokenizer.json"), target / "tokenizer.json")
+    for file in kept:
+        shutil.copyfile(get(file), target / file)
     return target
 
 
@@ -88,12 +90,15 @@ class _Graph:
         y = self.node("Gelu", self.linear(x, f"{at}.intermediate.dense"), domain="com.microsoft")
         return self.normed(self.node("Add", x, self.linear(y, f"{at}.output.dense")), f"{at}.output")
 
-    def model(self, *, first_token: bool) -> Any:
+    def model(self, *, first_token: bool, tagger: bool) -> Any:
         x = self.normed("embedded", "embeddings")
         for number in range(self.config["num_hidden_layers"]):
             x = self.layer(x, f"encoder.layer.{number}")
         head = next((names for names in _HEADS if f"{names[1]}.weight" in self.tensors), [])
-        if head or first_token:
+        if tagger:  # scores for every token
+            x = self.node("MatMul", x, self.weight("classifier.weight").T)
+            x, head = self.node("Add", x, self.weight("classifier.bias")), []
+        elif head or first_token:
             x = self.node("Gather", x, np.array(0), axis=1)
         else:
             x = self.node("ReduceMean", x, axes=[1], keepdims=0)

@@ -76,7 +76,7 @@ class Encoder:
         with self._loading:
             if self._session:
                 return
-            folder = self._built()
+            folder = built(self.name)
             try:
                 self._words, self._places = np.load(folder / "words.npy", "r"), np.load(folder / "places.npy")
                 self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
@@ -87,19 +87,21 @@ class Encoder:
             except Exception as error:
                 raise ModelError(f"Cannot load {self.name}: {error}. Delete {folder} to have it made anew.") from error
 
-    def _built(self) -> Path:
-        source = Path(self.name)
-        stamp = [(it.name, it.stat().st_mtime_ns) for it in sorted(source.iterdir())] if source.is_absolute() else None
-        key = sha256(repr([self.name, stamp]).encode()).hexdigest()[:16] if stamp else self.name.replace("/", "--")
-        if (target := cache_folder().resolve() / "encoders" / key).exists():
-            return target
-        from uzda.models.encoders.build import build
-        from uzda.models.hub import fetch
 
-        if stamp is None:
-            fetch(self.name, target, lambda repo: build(repo.name, repo.files, repo.get, repo.folder / "built"))
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            files = [str(it.relative_to(source)) for it in source.rglob("*")]
-            build(self.name, files, source.joinpath, Path(mkdtemp(dir=target.parent))).replace(target)
+def built(name: str) -> Path:
+    """The folder of the model's 8-bit graph, which is made on first need."""
+    source = Path(name)
+    stamp = [(it.name, it.stat().st_mtime_ns) for it in sorted(source.iterdir())] if source.is_absolute() else None
+    key = sha256(repr([name, stamp]).encode()).hexdigest()[:16] if stamp else name.replace("/", "--")
+    if (target := cache_folder().resolve() / "encoders" / key).exists():
         return target
+    from uzda.models.encoders.build import build
+    from uzda.models.hub import fetch
+
+    if stamp is None:
+        fetch(name, target, lambda repo: build(repo.name, repo.files, repo.get, repo.folder / "built"))
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        files = [str(it.relative_to(source)) for it in source.rglob("*")]
+        build(name, files, source.joinpath, Path(mkdtemp(dir=target.parent))).replace(target)
+    return target
