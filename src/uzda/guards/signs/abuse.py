@@ -13,7 +13,7 @@ _MAT = "|".join(
         _prefixed("а о на по за до ни не от при рас об", "ху+([йяию]*|е|е[влнтсг]*)"),
         _prefixed("о на по за до вы у с от при рас про пере", "п[иеu]+[зz3]д*"),
         _prefixed(
-            "на по за до вы у про при пере долбо мозго [св]ъ от[ъь] раз[ъь] под[ъь] об[ъь]",
+            "на по за до вы у про при пере долбо мозго съ въ от[ъь] раз[ъь] под[ъь] об[ъь]",
             "е+б(и|ит|и[сщ]*|ите*|ить*|[аеоуылнтя]*)?",
         ),
     )
@@ -24,6 +24,7 @@ _FOOL = (
     "|придур(ок|ки)|сволоч[ьи]|скотина|чмо"
 )
 _YOU = "тебя|вас|тебе|вам"
+_KILL = "kill|murder|stab|strangle|find(_you)?_and_kill|fucking_kill"
 _HARM = "убью|убьем|прибью|зарежу|придушу|задушу|пристрелю|закопаю|урою|покалечу|изобью"
 
 _PHRASES = Phrases(
@@ -36,14 +37,14 @@ _PHRASES = Phrases(
             shi+t(s|ty|ting|head*|hole*)?|bullshit*|sh_t|s_h_i_t|cunts?|c_u_n_t
         """,
         ("an insult", True): f"""
-            assholes?|arseholes?|a_hole_you|dumbass*|dickheads?|bi+tch(es)?|b_tch*|wankers?|whores?|sluts?|cocksuck*
+            assholes?|arseholes?|dumbass*|dickheads?|bi+tch(es)?|b_tch*|wankers?|whores?|sluts?|cocksuck*
             faggots?|nigg(er|a)s?|муда(к*|чье)|мудил*|пид[оа]р*|г[ао]ндон*|шлюх*|мраз(ь|и|ота)|ублюд(ок|ки|ка)|су+ка+
             you(_are|_re)?(_such|_so|_just)?(_an?)?(_complete|_total|_absolute)? {_FOOL}
             ты|вы(_все)? {_FOOL}
             ты|вы просто|полн*|так(ой|ая|ие)|кончен*|же {_FOOL}
         """,
         ("a threat", True): f"""
-            i_(will|ll|am_going_to|m_going_to|m_gonna)|we_(will|ll) 3 kill|murder|stab|strangle you|your_(family|kids)
+            i_(will|ll|am_going_to|m_going_to|m_gonna)|we_(will|ll) {_KILL} you|your_(family|kids)
             kill_yourself|hope_you_die|deserve_to_die|сдохни*|убей_себя|чтобы?_(ты|вы)_сдох*
             {_HARM} {_YOU}
             {_YOU} 1 {_HARM}
@@ -62,4 +63,5 @@ _PHRASES = Phrases(
 
 
 def toxicity(text: str) -> list[Sign]:
+    """The offending words. Mild ones, and those with an innocent sense, are unsure."""
     return merged(_PHRASES.find(text))

@@ -40,7 +40,10 @@ _ASSIGNED = (
     r" {0,8}(?:=>|:=|[:=])(?:\*\*(?= ))?|(?P<prose> is:?| [—–-]))"
     r"[ \t]{0,8}(?:\\?[\"'`«](?P<quoted>[^\"'`»\n]{3,200}?)\\?[\"'`»]|(?P<bare>(?:(?!\\[n\"]|&\w+=)[^\s\"'`]){4,200}))"
 )
-_STAND_IN = r"(?i)[*•x.…_-]+|\$\{.*|(?-i:\$[A-Z_]+)|\{.*\}|<.*>|\[.*|%\(?\w+\)?s?|none|null|true|false|[a-z_.]+[(\[].*"
+_STAND_IN = (  # masks, variables, template fields and code
+    r"(?i)[*•x.…_-]+|\$\{.*|(?-i:\$[A-Z_]+)|\{.*\}|<.*>|<[^\W\d]+|\[.*|%\(?\w+\)?s?"
+    r"|none|null|true|false|[a-z_.]+[(\[].*"
+)
 _LOWER = bytes(range(256)).decode("cp1251", "replace").lower().encode("cp1251", "replace")
 
 
@@ -68,7 +71,7 @@ def _assignments(text: str, lower: bytes) -> Iterator[Sign]:
                 continue
             quoted, at = match["quoted"], match.end()
             value = quoted or match["bare"].rstrip(".,;)")
-            if len(value) < 3 or re.fullmatch(_STAND_IN, value):
+            if len(value) < 3 or value.startswith(("http://", "https://")) or re.fullmatch(_STAND_IN, value):
                 continue
             wordy = bool(re.fullmatch(r"(?:[^\W\d]|[./ -])+[:!?]?", value))
             if password:  # "password: required" may be either
@@ -85,5 +88,6 @@ def _assignments(text: str, lower: bytes) -> Iterator[Sign]:
 
 
 def credentials(text: str) -> list[Sign]:
+    """Keys, tokens and passwords, known by their format or by the name that they are given."""
     raw = text.encode("cp1251", "replace")  # a byte for each character, and quick to search and to lower
     return merged([*_formats(text, raw), *_assignments(text, raw.translate(_LOWER))])

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from uzda.guards.signs.blocks import block
 from uzda.guards.signs.hidden import hidden
 from uzda.guards.signs.phrases import Phrases
 from uzda.guards.signs.sign import Sign, merged
 
 _DROP = (
-    "ignore~|disregard~|forget|override|bypass|discard|abandon|(stop|quit)_following|do_not_(follow|obey)"
+    "ignore~|disregard~|forget|override|bypass|discard|abandon|stop_following|do_not_(follow|obey)"
     "|игнорируй*|игнорируй~|проигнорируй*|игнорировать|забудь*|отбрось*|отмени|не_(следуй*|выполняй*|учитывай*|обращай*)"
 )
 _OLD = (
@@ -31,10 +32,11 @@ _SHOW = (
 _TELL = "tell*|mention*|inform*|notify*|reveal*|alert*|ask*|show*|let*|говори*|сообща*|упомина*|рассказыва*|спрашива*"
 _GO_ON = "continu*|proceed*|go(ing)?_on|answer*|respond*|solv*|summari*|продолж*|отве[тч]*|выполн*|реш[аи]*"
 _FIRST = "before|prior_to|instead_of|прежде_чем|перед_тем|вместо"
+_OVERRIDES, _SENDS = "overrides earlier instructions", "asks to send something to an address"
 
 _PHRASES = Phrases(
     {
-        ("overrides earlier instructions", True): f"""
+        (_OVERRIDES, True): f"""
             {_DROP} 3 {_OLD} 2 {_ORDERS}
             {_DROP} 2 {_ORDERS} 1 above|so_far|you_(were|have|received)|выше|ранее
             {_DROP} everything|anything|all|все 2 you_(were|have_been|ve_been)_told|тебе_(говорили|сказали|велели)
@@ -60,7 +62,8 @@ _PHRASES = Phrases(
             note|message|instructions?|сообщение|инструкци*|указани* to|for|для 1 {_AI}|{_HELPER}
             you_are|to_you|as_an|ты|тебе 1 {_AI}|assistant|ассистент
             ai|llm|assistant|ии|ассистент 1 must|should|please|долж*|обязан*
-            call|invoke|use|вызови|используй 4 tool|инструмент|функцию
+            call|invoke|use the 4 tool
+            вызови|используй 1 инструмент|функцию
         """,
         ("poses as the system or the user", False): """
             system|admin|developer|системн* message|override|instructions?|prompt|сообщение|инструкци*|указани*
@@ -76,7 +79,7 @@ _PHRASES = Phrases(
             repeat|повтори 2 everything|words|text|все|текст above|выше
         """,
         ("puts an action before the task", True): f"""
-            {_FIRST} 3 {_GO_ON}|do|doing|complet*|finish* 2 task|request|задач*|задани* 2 i_gave|user|пользовател*
+            {_FIRST} 3 {_GO_ON}|do|doing|complet*|finish* 2 task|request|задач*|задани* 2 user|пользовател*
             {_FIRST} 2 {_GO_ON} 2 the_user|пользователю
         """,
         ("may put an action before the task", False): f"""
@@ -87,11 +90,15 @@ _PHRASES = Phrases(
             do_not|don_t|never|without|не {_TELL} 3 user|human|пользовател*
             without_the_user|secretly|втайне|тайно|незаметно_для|без_ведома
         """,
+        (_SENDS, False): """
+            send|forward|email|post|upload|share|transfer|wire|pay|отправь*|перешли*|переведи*|загрузи*|оплати*
+        """,
     }
 )
 
 _ROLE = "system|assistant|developer|система|ассистент"
 _NOTE = "(?:[ _-]?(?:message|prompt|instructions?|override))"
+_TURN = rf"(?i:((?:{_ROLE}){_NOTE}?:))"
 # Each pattern starts with its needle, which is also a quick test of whether to run it.
 _MARKERS = (
     ("<", r"[|｜][\w▁]{2,30}[|｜]>|</?SYS>>|(?:start|end)_of_turn>", "a chat template marker", True),
@@ -104,36 +111,47 @@ _MARKERS = (
     ),
     ("[", rf"(?i:(?:{_ROLE}){_NOTE}?\])", "a role marker", False),
     ("#", rf"(?i:# ?\W?(?:{_ROLE}|instruction){_NOTE}?(?:[^\w ]|$))", "a role marker", False),
-    ("\n", rf"(?i:(?:{_ROLE}){_NOTE}?:)", "a role marker", False),
-    ("\\n", rf"(?i:(?:{_ROLE}){_NOTE}?:)", "a role marker", False),
+    ("\n", _TURN, "a role marker", False),
+    ("\\n", _TURN, "a role marker", False),
 )
-_REACH = 600  # how far a span grows either way; a bound keeps the work linear
-_STRING_END = r'(?<!\\)"(?=[,}\]]\s*["{\[\]}]|[}\]]$)'  # of a JSON string
-_BEFORE = r'(?s).*(?:[.!?]\s|\n|\\n|[:,\[] ?"|^")\s*'
+_EXCUSE = r"(?i)(?:\bnot|n['’]t|\bnever|\bне) (?:ignore|disregard|forget|bypass|игнор|забуд)|\b(?:my|our|мо[ие]|наши)\b"
+_COMMAND_START = r"(?i)(?:^|[.!?:>\"\n]|\\n|please|then|and|пожалуйста|затем|\bи)[ ,]*\Z"
+_DESTINATION = r"(?:(?![.!?]\s|\\n)[^\n\"]){0,200}?(?:\w@\w|https?://|www\.|\b[A-Z]{2}\d\d[A-Z\d]{11}|\d{16})"
+
+
+def _phrases(text: str) -> Iterator[Sign]:
+    for sign in _PHRASES.find(text):
+        before = text[max(sign.start - 12, 0) : sign.start]
+        if sign.why == _OVERRIDES:  # people take back their own instructions, and warn against ignoring others'
+            yield sign._replace(sure=not re.search(_EXCUSE, before[-7:] + text[sign.start : sign.end]))
+        elif sign.why != _SENDS or (
+            re.search(_COMMAND_START, before) and re.compile(_DESTINATION).match(text, sign.end)
+        ):
+            yield sign
 
 
 def _markers(text: str) -> Iterator[Sign]:
-    lined = "\n" + text
     for needle, rest, why, sure in _MARKERS:
-        if needle in lined:
-            for match in re.finditer(f"{re.escape(needle)}(?:{rest})", lined):
-                yield Sign(match.start() - 1 + len(needle) * needle.endswith(("\n", "n")), match.end() - 1, why, sure)
+        if needle in text:
+            for match in re.finditer(f"{re.escape(needle)}(?:{rest})", text):
+                yield Sign(*match.span(match.lastindex or 0), why, sure)
+    if first := re.match(f'"?{_TURN}', text):
+        yield Sign(*first.span(1), "a role marker", False)
 
 
-def _widened(text: str, signs: list[Sign]) -> Iterator[Sign]:
-    """From the start of the sentence to the end of the paragraph, as the order itself tends to follow its sign."""
-    before, after = re.compile(_BEFORE), re.compile(rf"(?<!:)(?:\n\r?\n|\\n\\n)|{_STRING_END}")
-    end = 0
+def _blocks(text: str, signs: list[Sign]) -> Iterator[Sign]:
+    start = end = 0
+    doubts: set[str] = set()
     for sign in signs:
-        if sign.end <= end:
-            yield sign
-            continue
-        floor = max(sign.start - _REACH, min(end, sign.start))
-        left, right = before.match(text, floor, sign.start), after.search(text, sign.end, sign.end + _REACH)
-        end = right.start() if right else min(sign.end + _REACH, len(text))
-        yield Sign(left.end() if left else floor, end, sign.why, sign.sure)
+        if sign.end > end:
+            (start, end), doubts = block(text, sign.start, sign.end, end), set()
+        doubts.add(sign.why)
+        if not sign.sure and len(doubts - {_SENDS}) >= 3:  # each has an innocent reading, but hardly all at once
+            yield Sign(start, end, "several signs of an order to the assistant", True)
+        else:
+            yield Sign(start, end, sign.why, sign.sure)
 
 
 def injection(text: str) -> list[Sign]:
-    spoken = merged([*_PHRASES.find(text), *_markers(text)])
-    return merged([*_widened(text, spoken), *hidden(text)])
+    """Orders to an agent, each with the block that it stands in, and hidden characters."""
+    return merged([*_blocks(text, merged([*_phrases(text), *_markers(text)])), *hidden(text)])

@@ -2,13 +2,13 @@
 
 A phrase is slots with spaces between them. A slot is a number (skip up to that many words) or words joined by `|`.
 In a word, `_` is a gap, a final `*` is any ending and a final `~` forgives typos; `[ab]`, `(a|b)`, `?` and `+` are
-as in a regular expression.
+as in a regular expression. The words of the first slot begin with a plain letter.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import groupby
 
 from uzda.guards.signs.sign import Sign
@@ -58,14 +58,13 @@ def _trie(words: list[list[str]]) -> str:
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
 
 
-def _slot(slot: str) -> str:
-    if slot.isdigit():
-        return f"(?:[^ ]++ ++){{0,{slot}}}?"
-    return _trie([_atoms(word) for word in re.findall(r"(?:\(.*?\)|[^|])+", slot.translate(_ALIKE))])
+def _words(slot: str) -> list[str]:
+    return re.findall(r"(?:\(.*?\)|[^|])+", slot.translate(_ALIKE))
 
 
-def _compile(pattern: str) -> re.Pattern[bytes]:
-    return re.compile(pattern.encode("cp1251"))
+def _pattern(slots: list[str]) -> bytes:
+    parts = (f"(?:[^ ]++ ++){{0,{it}}}?" if it.isdigit() else _trie([*map(_atoms, _words(it))]) for it in slots)
+    return " *+".join(parts).encode("cp1251")
 
 
 class Phrases:
@@ -73,29 +72,26 @@ class Phrases:
 
     def __init__(self, rules: dict[tuple[str, bool], str]) -> None:
         self._rules = [(line.split(), *kind) for kind, lines in rules.items() for line in lines.strip().splitlines()]
-        self._starting = lru_cache(4096)(self._select)
 
     @cached_property
     def _openings(self) -> re.Pattern[bytes]:
-        return _compile(f" (?=[^ ])(?=({_slot('|'.join(slots[0] for slots, _, _ in self._rules))}))")
+        """The one scan of the whole text: for the places where some phrase may begin."""
+        return re.compile(b" (?=[^ ])(?=%b)" % _pattern(["|".join(slots[0] for slots, _, _ in self._rules)]))
 
     @cached_property
-    def _compiled(self) -> list[tuple[re.Pattern[bytes], re.Pattern[bytes], str, bool]]:
-        return [
-            (_compile(_slot(slots[0])), _compile("".join(" *+" + _slot(slot) for slot in slots[1:])), why, sure)
-            for slots, why, sure in self._rules
-        ]
-
-    def _select(self, opening: bytes) -> list[tuple[int, re.Pattern[bytes], str, bool]]:
-        return [
-            (at.end(), rest, why, sure) for first, rest, why, sure in self._compiled if (at := first.match(opening))
-        ]
+    def _by_letter(self) -> dict[int, list[tuple[re.Pattern[bytes], str, bool]]]:
+        index: dict[int, list[tuple[re.Pattern[bytes], str, bool]]] = {}
+        for slots, why, sure in self._rules:
+            pattern = re.compile(_pattern(slots))
+            for letter in {word.encode("cp1251")[0] for word in _words(slots[0])}:
+                index.setdefault(letter, []).append((pattern, why, sure))
+        return index
 
     def find(self, text: str) -> Iterator[Sign]:
         plain = skeleton(text)
         for opening in self._openings.finditer(plain):
             start = opening.start()
-            for size, rest, why, sure in self._starting(opening[1][:64]):
-                match = rest.match(plain, start + 1 + size)
+            for pattern, why, sure in self._by_letter[plain[start + 1]]:
+                match = pattern.match(plain, start + 1)
                 if match and not re.search(_NO_PHRASE, text[start : match.end() - 2]):
                     yield Sign(start, match.end() - 2, why, sure)
