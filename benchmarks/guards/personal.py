@@ -85,10 +85,9 @@ def seconds(finder: Finder, texts: list[str]) -> float:
 
 def speed(writer: Writer, finders: dict[str, Finder]) -> None:
     for language in ("en_US", "ru_RU"):
-        warm, *texts = (writer.prose(10_000, language) for _ in range(21))
-        for finder in finders.values():
-            finder(warm)
-        taken = {name: seconds(finder, texts) for name, finder in finders.items()}
+        texts = [writer.prose(10_000, language) for _ in range(10)]
+        # The best of three, for both sides load tables on first need.
+        taken = {name: min(seconds(finder, texts) for _ in range(3)) for name, finder in finders.items()}
         times = (f"{name} {it * 1000:.2f} ms ({it / taken['Uzda']:.0f}x)" for name, it in taken.items())
         print(f"CPU per 10 KB, {language}:", ", ".join(times))
     for piece in AWKWARD:

@@ -82,7 +82,8 @@ FIRST = Style(
 )
 
 
-# Written after the detector was finished, by the same model, and first run with no look at its results.
+# Written after the detector, by the same model. Its one blind run found 96.73% and masked 1.93%. The detector has been
+# mended since, so it is blind no more.
 SECOND = Style(
     spellings={
         "RU": "+7-###-###-####|8 ### #######|+7 ### ### ####|8(###) ### ## ##|+7 ##########|7 (###) ### ####"

@@ -18,7 +18,7 @@ SPELLINGS = [
     ("email", "Ann.Lee+shop@Example.com", "ann.lee+shop@example.com", "ann.lee%2Bshop%40example.com"),
     ("email", "иван@почта.рф", json.dumps("иван@почта.рф")[1:-1]),
     ("phone", "+7 (916) 123-45-67", "89161234567", "8\xa0916\xa0123‑45‑67", "(916) 123-45-67", "%2B7%20916%201234567"),
-    ("phone", "(212) 555-0134", "+1 212 555 0134", "212.555.0134", "1-212-555-0134"),
+    ("phone", "(212) 555-0134", "+1 212 555 0134", "212.555.0134", "212/555-0134", "1-212-555-0134"),
     ("phone", "020 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958"),
     ("card", "4111 1111 1111 1111", "4111111111111111", "4111-1111-1111-1111", "4111+1111+1111+1111"),
     ("iban", "GB82 WEST 1234 5698 7654 32", "gb82west12345698765432"),
@@ -41,6 +41,11 @@ def test_every_spelling_of_a_value_is_found_whole_and_has_one_key(case):
 def test_a_labelled_value_is_found_even_with_a_wrong_checksum(kind, value):
     record = json.dumps({"id": 3, kind: value})
     assert found(record) == found(json.dumps({"result": record})) == [(kind, value)]
+
+
+def test_a_document_given_field_by_field_is_found():
+    record = {"order": {"number": "482130"}, "passport": {"series": "45 09", "number": "123456"}}
+    assert found(json.dumps(record)) == [("passport", "45 09"), ("passport", "123456")]
 
 
 def test_a_header_labels_its_column_and_no_other():
@@ -68,6 +73,8 @@ def test_neighbouring_numbers_are_told_apart():
         ("phone", "8 916 123 45 67"),
         ("phone", "8 926 123 45 67"),
     ]
+    assert found("1) 4509 123456") == [("passport", "4509 123456")]
+    assert found("ИНН/КПП 7707083893/770101001") == [("inn", "7707083893")]
     assert len(find(" ".join(f"8916123456{it}" for it in range(10)))) == 10
 
 

@@ -53,6 +53,10 @@ def test_an_address_is_one_span_with_its_house_and_flat(address):
     assert found(f"to: {address}; ok") == [("address", address)]
 
 
+def test_a_street_of_no_known_type_is_found_when_it_is_announced():
+    assert found("I live at 18 Heron Quay. It is 18 Big Macs.") == [("address", "18 Heron Quay")]
+
+
 def test_text_with_nobody_in_it_stays():
     assert found("") == found("Площадь кухни 12 метров. It is 5 minutes down the road.") == []
 

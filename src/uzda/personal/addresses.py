@@ -41,10 +41,15 @@ _ENGLISH = (
     rf"|{_EN_WORD}(?: {_EN_WORD}){{1,3}}(?=,? {_EN_FLAT}|{_EN_TOWN}))(?: [NS][EW]\b)?"
     rf"|(?i:p\.? ?o\.? box) \d{{1,6}})(?:\.?,? {_EN_FLAT})?(?:\.?{_EN_TOWN})?"
 )
-_PATTERNS = re.compile(_RUSSIAN), re.compile(_ENGLISH)
+# A street can be called anything, so words that announce an address stand in for its type.
+_ANNOUNCED = (
+    r"\b(?i:address(?: is|:)|(?:live|lives|living) at|(?:moved?|(?:ship|deliver|send)\w{0,4}(?: it| them)?) to:?)\s"
+    rf"(\d{{1,6}}[A-Za-z]?(?: {_EN_WORD}(?<!\.)){{1,2}} [A-Z][a-z]{{1,30}})"
+)
+_PATTERNS = re.compile(f"({_RUSSIAN})"), re.compile(f"({_ENGLISH})"), re.compile(_ANNOUNCED)
 
 
 def addresses(text: str) -> Iterator[Span]:
     for pattern in _PATTERNS:
         for it in pattern.finditer(text):
-            yield Span(it.start(), it.start() + len(it[0].rstrip(".")), "address", wording(it[0]))
+            yield Span(it.start(1), it.start(1) + len(it[1].rstrip(".")), "address", wording(it[1]))

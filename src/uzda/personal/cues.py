@@ -15,7 +15,8 @@ _WORDS = {
     r"|телеграм|связ[иья]|контакт|мой номер",
     "other": r"order|invoice|track|parcel|ticket|ref\b|reference|sku\b|serial|transaction|id\b|isbn|imei|total|amount"
     r"|price|cost|balance|created|updated|time|date|version|заказ|накладн|трек|посылк|артикул|заявк|договор|сумм"
-    r"|итого|цена|чек\b|огрн|окпо|транзакц|платеж|платёж",
+    r"|итого|цена|чек\b|огрн|окпо|транзакц"
+    r"|item|waybill|shipment|booking|receipt|отправлени|обращени|товар|брон[ьи]|платеж|платёж",
 }
 _CUE = re.compile(r"\b(?:" + "|".join(f"(?P<{kind}>{words})" for kind, words in _WORDS.items()) + ")")
 _BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")

@@ -22,6 +22,8 @@ _VALUES = {quote: re.compile(rf"((?:[^\\{quote}]|\\.){{1,600}}+){quote}", re.S) 
 _NESTED = re.compile(r"""([^"']{1,600}?)\\+["']""")
 _TECHNICAL = re.compile(r"[!-~]*[@:/][!-~]*|[\d.]+|0x\w+|\W*")  # an `address` can be a host's, or a mailbox's
 _CODE = re.compile(r"[A-ZА-Я]{0,3}[ -]?(?:[0-9][ -]?){5,20}")
+_PARTS = ("series", "number", "серия", "номер")
+_PARENT = re.compile(r"""(\w{1,40})\\*["']\s?:\s?\{[^{}]*\Z""")
 
 
 @lru_cache(1024)
@@ -35,12 +37,16 @@ def _kind(key: str) -> str:
 def fields(text: str) -> Iterator[Span]:
     for colon in _COLON.finditer(text):
         before = text[max(0, colon.start() - 44) : colon.start()].rstrip()
-        kind = _kind(before[:-1].rpartition(before[-1])[2].rstrip("\\"))
+        key = before[:-1].rpartition(before[-1])[2].rstrip("\\")
+        parent = _PARENT.search(text, max(0, colon.start() - 160), colon.start()) if key in _PARTS else None
+        kind = _kind(parent[1] if parent else key)
         if not (kind and (value := _VALUES.get(colon[1], _NESTED).match(text, colon.end()))):
             continue
         if kind in ("name", "address"):
             if not _TECHNICAL.fullmatch(value[1]):
                 yield Span(*value.span(1), kind, wording(value[1]))
+        elif parent and value[1].replace(" ", "").isdigit() and len(value[1]) < 10:  # a document, field by field
+            yield Span(*value.span(1), kind, value[1].replace(" ", ""))
         elif _CODE.fullmatch(value[1]) and (value[1][0].isalpha() or len(value[1]) < 10):
             # Too short to be looked at as a number, or a foreign document's.
             yield Span(*value.span(1), kind, wording(value[1]).replace(" ", ""))

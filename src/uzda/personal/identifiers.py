@@ -12,10 +12,11 @@ from uzda.personal.fields import fields
 from uzda.personal.numbers import DATE, identify
 
 # Each pattern that runs over the whole text starts with a literal or a class, which `re` skips to quickly.
-_GAP = r"(?:[ ().-]{1,3}|\+|,? ?(?:№|[Нн]омер|НОМЕР|[Nn]umber|[Nn]o\.?|N|#)[ :]{0,2})"
+_GAP = r"(?:[ ().-]{1,3}|[+/]|,? ?(?:№|[Нн]омер|НОМЕР|[Nn]umber|[Nn]o\.?|N|#)[ :]{0,2})"
 _NUMBER = re.compile(rf"[0-9](?:{_GAP}?[0-9]){{6,}}+")
-_SPACE = re.compile(r"(?<=\d)[.)]? +(?:- )?(?=[\d(])")
-_UNSPACED = re.compile(r"(?<![^ ])[^ ]{10,24}(?![^ ])")
+_SPACE = re.compile(r"(?<=\d)(?:[.)]? +(?:- )?|/)(?=[\d(])")
+_BULLET = re.compile(r"\d\d?[.)] ")
+_UNSPACED = re.compile(r"(?<![^ /])[^ /]{10,24}(?![^ /])")
 _LEAD = re.compile(r"(?:\(?\+ ?\(?|\()\Z")
 _JOINED = re.compile(r"(?:[A-Za-z$€£]|[0-9][A-Za-z]+-|[A-Z]-|[0-9][a-f0-9]*-|\b[a-f]{4}-)\Z")
 _GLUED_CUE = re.compile(r"\b(?:inn|tel|phone|snils|n|no)-?\Z", re.I)
@@ -71,6 +72,8 @@ def _numbers(text: str) -> Iterator[Span]:
             start = gap.end()
         elif lead := _LEAD.search(before):
             start -= len(lead[0])
+        elif bullet := _BULLET.match(text, start):
+            start = bullet.end()
         cue, labelled = cues.at(start)
         if cue in ("", "other") and not labelled and _ISSUED.match(text, end):
             cue = "passport"
@@ -86,7 +89,7 @@ def _within(run: str, cue: str, labelled: bool) -> Iterator[Span]:
         part = run[start:end]
         if start < done:
             continue
-        if part[0] == "(" and (part[1] == "+" or ")" not in part) and ")" not in part[:6]:
+        if part[0] == "(" and part.count("(") > part.count(")"):
             start, part = start + 1, part[1:]
         whole = end == len(run) and start < 2
         found = identify(part, cue, labelled and whole)
@@ -96,7 +99,7 @@ def _within(run: str, cue: str, labelled: bool) -> Iterator[Span]:
 
 def _parts(run: str) -> Iterator[tuple[int, int]]:
     """From left to right, and the longest first."""
-    if len(run) > 99 or run.count(" ") > 15:  # a row of figures
+    if len(run) > 99 or run.count(" ") + run.count("/") > 15:  # a row of figures
         yield from (it.span() for it in _UNSPACED.finditer(run))
         return
     if len(run) < 40:
@@ -109,5 +112,5 @@ def _parts(run: str) -> Iterator[tuple[int, int]]:
 
 def _stands_out(kind: str, part: str, skipped: str) -> bool:
     """Among figures set apart by spaces, some stretch always fits a checksum by chance."""
-    leads = len(skipped) < 4 or bool(DATE.fullmatch(skipped.strip(" .")))
-    return " " not in part or "-" in part or (leads and (kind == "card" or part[0] in "+8"))
+    leads = len(skipped) < 4 or skipped.endswith(". ") or bool(DATE.fullmatch(skipped.strip(" .")))
+    return not {" ", "/"} & {*part} or "-" in part or (leads and (kind == "card" or part[0] in "+8"))

@@ -12,7 +12,10 @@ _ISSUER = re.compile(
 _CARD_GROUPS = re.compile(r"#{13,19}|#{4,8}(?:\D{1,3}#{4,8})+(?:\D#{1,3})?")
 _SERIES = re.compile(r"(?:## ?##|##-##)\D+(?:######|### ###)")
 _SNILS = re.compile(r"###\D###\D###\D{1,3}##")
-DATE = re.compile(r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d\b|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d\b")
+DATE = re.compile(
+    r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d\b|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d\b"
+    r"|[0-3]\d\.[01]\d\.\d\d\b(?!\.\d)"
+)
 _IP = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|\Z)){4}")
 _SHAPE = str.maketrans("0123456789", "#" * 10)
 _NOT_DIGIT = re.compile(r"\D")
@@ -56,7 +59,7 @@ def identify(written: str, cue: str, labelled: bool) -> tuple[str, str] | None:
     if size in (10, 12) and "-" not in shape and "." not in shape and not _is_time(written) and inn.is_valid(digits):
         return "inn", digits
     # A series is a region and the year in which the blank was printed.
-    if size == 10 and _SERIES.fullmatch(shape) and shape[4] != "-" and not "35" < digits[2:4] < "97":
+    if size == 10 and _SERIES.fullmatch(shape) and shape[4] not in "-/" and not "35" < digits[2:4] < "97":
         return "passport", digits
     return None
 
