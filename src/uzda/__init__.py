@@ -3,7 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from uzda.types import ContractError, ModelError, Request, StepError, StoreError, ToolError, UsageError, UzdaError
+from uzda.types import (
+    ContractError,
+    ModelError,
+    Request,
+    StepError,
+    StoreError,
+    ToolError,
+    UsageError,
+    UzdaError,
+    Verdict,
+)
 
 if TYPE_CHECKING:
     from uzda.agent import Agent
@@ -53,6 +63,7 @@ __all__ = [
     "Tools",
     "UsageError",
     "UzdaError",
+    "Verdict",
     "auction",
     "debate",
     "llm",

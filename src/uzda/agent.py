@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from math import inf
@@ -18,7 +19,7 @@ from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store, open_store
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
-from uzda.run import desk
+from uzda.run import desk, retention
 from uzda.run.attachments import File, attachments
 from uzda.run.driver import drive
 from uzda.run.fork import branch
@@ -64,6 +65,7 @@ class Agent:
         self.binding, self.name = binding, binding.terms.contract.name
         check_model(model)
         binding.model, binding.deps, self._location = model, deps, store
+        self._swept = 0.0
         self._earlier: dict[str, Terms] = {}
         # Another process can carry a run on only if the file tells it everything.
         whole = binding.source.path and deps is None and isinstance(model, str | None)
@@ -112,7 +114,9 @@ class Agent:
         store = self.store
         async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
             ledger = journal.ledger
+            self.binding.cover(journal)
             if run is None:
+                await self._expire()
                 await Cast(self.binding).check(said.files)
                 await self.binding.prepare(user, roles, team)
                 await store.keep(self.binding.digest, self.binding.stored)
@@ -247,12 +251,19 @@ class Agent:
 
     # Wiring
 
+    async def _expire(self) -> None:
+        """A little at a time, so that nobody waits long for it. `uzda purge` does it all."""
+        if self.binding.keep and time.time() > self._swept + 60:
+            self._swept = time.time()
+            await retention.expire(self.store, self.name, self.binding.keep, most=50)
+
     def _start(self, user: str | None, ceiling: Ceiling, team: str | None) -> Started:
         return Started(self.name, self.binding.digest, self._path, user, ceiling, Cast(self.binding).override(), team)
 
     async def _carry_on(self, journal: Journal, *, always: bool = False) -> Result:
         ledger = journal.ledger
         self._check_mine(ledger)
+        self.binding.cover(journal)
         if always or ledger.due:
             terms = await self._terms_of(ledger.started.contract, journal.store)
             await drive(Run(journal, terms, Cast(self.binding, ledger.started.model)), converse, self.binding.mask)

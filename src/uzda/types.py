@@ -16,6 +16,8 @@ Level: TypeAlias = Literal["analyse", "propose", "decide", "act", "deny"]
 Ceiling: TypeAlias = Literal["analyse", "propose", "decide", "act"]
 Effect: TypeAlias = Literal["read", "write", "critical"]
 Status: TypeAlias = Literal["running", "waiting", "done", "stopped", "failed", "cancelled"]
+Place: TypeAlias = Literal["input", "attachment", "result", "answer"]
+"""Where a guard stands."""
 Kind: TypeAlias = Literal["fact", "preference", "lesson", "summary", "message"]
 """Of a memory."""
 RequestKind: TypeAlias = Literal["approval", "question", "handover", "doubt"]
@@ -59,6 +61,14 @@ class StepError(ToolError):
     def __init__(self, text: str, *, rejected: bool = False, acted: bool = False) -> None:
         super().__init__(text)
         self.rejected, self.acted = rejected, acted
+
+
+class Verdict(Struct, frozen=True):
+    """What a guard's function may give. `action` overrides the contract's, and `text` replaces what it was shown."""
+
+    why: str
+    action: Literal["pass", "note", "mask", "repair", "escalate", "block"] | None = None
+    text: str | None = None
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):

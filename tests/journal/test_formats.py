@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from uzda import Agent, tool
-from uzda.journal.sqlite import MIGRATIONS
+from uzda.journal.formats import MIGRATIONS
 from uzda.testing import ScriptedModel, call
 
 FORMATS = Path(__file__).with_name("formats")

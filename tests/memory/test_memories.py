@@ -140,7 +140,7 @@ async def test_what_is_forgotten_or_has_expired_leaves_no_trace_in_the_file(stor
     assert len(await mine.forget(code.id)) == 3
     await asyncio.sleep(0.1)
     assert texts(await mine.all()) == ["Likes tea"]
-    stored = b"".join(path.read_bytes() for path in (store / "memory").iterdir()).lower()
+    stored = b"".join(path.read_bytes() for path in (store / "memory").rglob("*.db")).lower()
     assert b"tea" in stored and not any(word in stored for word in (b"zebra", b"giraff", b"walrus", b"narnia"))
 
 

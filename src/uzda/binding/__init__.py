@@ -1,5 +1,6 @@
 """Joins a written contract to its Python: loads the tools and the team, and checks that every name means something."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from functools import cache, partial, reduce
@@ -7,15 +8,18 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
-from uzda.binding import retrieval, tools
+from uzda.binding import guarding, retrieval, tools
 from uzda.binding.python import Python
 from uzda.binding.work import check_references
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.data import decode, encode, plain
+from uzda.journal.journal import Journal
 from uzda.journal.store import open_store
+from uzda.masking import environment
 from uzda.models.base import Model
+from uzda.models.cache import on_daemon
 from uzda.patterns.delegation import agent_tool
 from uzda.run.aid import Aid
 from uzda.run.terms import Terms
@@ -79,11 +83,24 @@ class Binding:
             if not self.memories:
                 raise UsageError("The contract has no `memory.team`, so no team can be named.")
             await self.memories.of(user, roles=roles, team=team).admit("read")
+        if self._finds_names:
+            from uzda.personal import prepare_names
+
+            await asyncio.wrap_future(on_daemon(prepare_names))
         for member in self.team.values():
             if member.memories and user:
                 await member.memories.finder.prepare()
             if member.library:
                 await member.library.prepare()
+
+    def cover(self, journal: Journal) -> None:
+        """Tells a run's journal what must not reach it, or whoever watches it."""
+        if self.terms.secrets:
+            journal.secrets = environment(self.terms.secrets)
+        if places := {at for it in self.terms.team.values() if it.guards for at in it.guards.places}:
+            from uzda.guards.veil import veiled
+
+            journal.veil = partial(veiled, places)
 
     def mask(self, text: str) -> str:
         return reduce(lambda text, member: member.source.mask(text), self.team.values(), text)
@@ -93,7 +110,7 @@ class Binding:
 
     def _terms(self, contract: Contract, today: Terms | None = None) -> Terms:
         terms = Terms(contract, self.python.tools, [*_reflexes(contract), *retrieval.aids_of(contract)], today)
-        terms.functions = self.python.functions
+        terms.functions, terms.guards = self.python.functions, guarding.screen_of(contract, self.python)
         return terms
 
     def _parse(self, source: Source) -> Contract:
@@ -106,6 +123,8 @@ class Binding:
     def _load(self, contract: Contract) -> None:
         source, python, module = self.source, self.python, cache(load_module)
         given = [*python.tools, *retrieval.tools_of(self.library, self.memories), *self._tasks(contract)]
+        given += guarding.consent_tools(contract, partial(open_store, self._store))
+        guarding.load_guards(source, contract, python, module)
         files = lambda kind: open_store(self._store).files(kind)  # noqa: E731
         python.tools = tools.load_tools(source, contract, given, module, files, self._agent)
         python.load_functions(source, contract, module)
@@ -147,6 +166,15 @@ class Binding:
             if lacking := [it for it in needed if it not in given]:
                 raise self.source.error(("tools",), f"{name} needs the input '{lacking[0]}', so declare it here too.")
         self.terms.team = {name: member.terms for name, member in self.team.items()}
+        guards = [guard for member in self.team.values() for _, _, guard in guarding.every_guard(member.contract)]
+        self.terms.secrets = {name for it in guards for name in getattr(it, "env", ())}
+        self.terms.secrets |= {
+            it.key_env for member in self.team.values() for it in member.contract.model if it.key_env
+        }
+        self._finds_names = any(getattr(it, "names", False) for it in guards)
+        self.keep = min(
+            (it.privacy.keep for it in self.contract.layers() if it.privacy and it.privacy.keep), default=None
+        )
         check_references(self.source, self.terms)
         others = {name: member.source.data for name, member in self.team.items() if member is not self}
         self.stored = encode(self.source.data | ({_TEAM: others} if others else {}))

@@ -57,6 +57,9 @@ class Python:
             return {key: self._as_data(item, (*place, str(key))) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._as_data(item, (*place, "")) for item in value]
+        if callable(value) and place[:2] == ("guards", "python"):
+            self.given[name := f"{getattr(value, '__name__', 'guard')}#{len(self.given) + 1}"] = value
+            return name
         if callable(value) and place[0] in ("graph", "workflow") and place[-1] in ("python", "workflow"):
             self.given[name := f"{'.'.join(place[1:-1]) or 'workflow'}()"] = value
             return name

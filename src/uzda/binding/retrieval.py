@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from uzda.binding.guarding import vault_of
 from uzda.contract.retrieval import Retrieval
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
@@ -26,7 +27,7 @@ def library_of(source: Source, contract: Contract, store: Callable[[], Store]) -
     folder = Folder(source.folder, contract.knowledge)
     if faults := [str(source.error(("knowledge", *place), text)) for place, text in folder.faults()]:
         raise ContractError("\n".join(faults[:10]))
-    return Library(contract.name, folder, _finder(source, "knowledge", contract.knowledge), store)
+    return Library(contract.name, folder, _finder(source, contract, "knowledge"), store)
 
 
 def memories_of(source: Source, contract: Contract, store: Callable[[], Store]) -> "Memories | None":
@@ -34,7 +35,7 @@ def memories_of(source: Source, contract: Contract, store: Callable[[], Store]) 
         return None
     from uzda.memory.memories import Memories
 
-    return Memories(settings.name or contract.name, settings, _finder(source, "memory", settings), store)
+    return Memories(settings.name or contract.name, settings, _finder(source, contract, "memory"), store)
 
 
 def tools_of(library: "Library | None", memories: "Memories | None") -> Iterator[Tool[Any, Any]]:
@@ -61,14 +62,17 @@ def aids_of(contract: Contract) -> list[Aid]:
     return aids
 
 
-def _finder(source: Source, section: str, settings: Retrieval) -> "Finder":
+def _finder(source: Source, contract: Contract, section: str) -> "Finder":
     from uzda.knowledge.finder import Finder
     from uzda.models import encoders
 
+    settings: Retrieval = getattr(contract, section)
     key, choice = "embedder", settings.embedder and source.with_paths(settings.embedder, (section, "embedder"))
     try:
         embedder = encoders.embedder(choice, source.folder)
         key, unasked = "reranker", "none" if choice and choice.name == "none" else None
-        return Finder(embedder, encoders.local(settings.reranker or unasked, encoders.RERANKER, source.folder))
+        return Finder(
+            embedder, encoders.local(settings.reranker or unasked, encoders.RERANKER, source.folder), vault_of(contract)
+        )
     except UsageError as error:
         raise source.error((section, key), str(error)) from None

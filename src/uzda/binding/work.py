@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from uzda.binding.guarding import every_guard
 from uzda.binding.references import Checker, Faults, keys, results_of, unknown, unknown_models
 from uzda.contract.conditions import Expr
 from uzda.contract.model import ModelChoice
@@ -26,6 +27,10 @@ class _WorkChecker(Checker):
     def faults(self) -> Faults:
         yield from super().faults()
         yield from self._graph(("graph",), self.contract.graph or {}, {})
+        for place, layer, guard in every_guard(self.contract):
+            yield from self.expr((*place, "when"), guard.when, layer)
+            if (judge := getattr(guard, "judge", "self")) not in ("self", "none"):
+                yield from ((place, fault) for _, fault in unknown_models(place, [ModelChoice(name=judge)]))
         for name, task in self.contract.tasks.items():
             names: Names = {"args": keys(task.takes.schema) if task.takes else {}, "state": {}}
             for i, method in enumerate(task.methods):

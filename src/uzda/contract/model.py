@@ -1,6 +1,7 @@
 """How a contract names a model: `PROVIDER:NAME`, or that with settings."""
 
 import re
+from functools import cache
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -50,6 +51,7 @@ class ModelChoice(Part):
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
     window: Count | None = Field(None, description="How many tokens of input the model takes.")
     price: Price | None = None
+    local: bool = Field(False, description="It runs where personal data may go, so it needs no pseudonyms.")
     options: Annotated[dict[str, Json], AfterValidator(_not_ours)] = Field(
         {}, description="More fields for each request, such as `temperature`."
     )
@@ -64,3 +66,8 @@ Models = Annotated[
 
 class Chosen(tuple[ModelChoice, ...]):
     """A model that is wanted for being another, as a voter or a reviewer is. No other name overrides it."""
+
+
+@cache
+def chosen(spec: str) -> Models:
+    return Chosen([ModelChoice(name=spec)])

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from uzda.contract.guards import Guards, Privacy
 from uzda.contract.model import Models
 from uzda.contract.nodes import Node
 from uzda.contract.part import (
@@ -148,6 +149,8 @@ class Policy(Part):
     limits: Limits = Field(default_factory=Limits)
     budgets: list[Budget] = Field([], description="Caps that hold across runs.")
     handover: list[Annotated[Handover, short(lambda why: {"why": why}, str | Handover)]] = []
+    guards: Guards = Field(default_factory=Guards)
+    privacy: Privacy | None = None
     done_when: list[Check] = Field([], description="Checked before each answer is accepted.")
 
     @model_validator(mode="before")

@@ -43,6 +43,7 @@ class Source:
     places: dict[Place, str] = field(default_factory=dict)
     files: set[Path] = field(default_factory=set)
     """Every file that the contract names."""
+    _folders: dict[Place, Path] = field(default_factory=dict, repr=False)
     _filled: dict[str, str] = field(default_factory=dict, repr=False)
     _uses: set[tuple[Place, str]] = field(default_factory=set, repr=False)
 
@@ -68,6 +69,7 @@ class Source:
         data, lines = read_yaml(path)
         if not isinstance(data, dict):
             raise ContractError(f"{path}:1: A contract is a mapping that starts with `role:` and `goal:`.")
+        self._folders[at] = path.parent
         self.places |= {at + place: f"{path}:{line}" for place, line in lines.items()}
         return self._inline(data, path.parent, at, (*above, path.resolve()))
 
@@ -129,9 +131,9 @@ class Source:
             return choice
         return choice.model_copy(update={"ca_bundle": str(self.file(choice.ca_bundle, place))})
 
-    def file(self, name: str, place: Place) -> Path:
-        """The file that the contract names at `place`."""
-        return self._path(self.path.parent if self.path else Path(), name, place)
+    def file(self, name: str, place: Place, beside: Place = ()) -> Path:
+        """The file that the contract names at `place`. `beside` is the place of the policy that names it."""
+        return self._path(self._folders.get(beside, Path()), name, place)
 
     def where(self, place: Place) -> str:
         """File and line of `place`, or of the nearest place above it, and the keys that lead there."""
@@ -185,6 +187,7 @@ class Source:
                 ("let" | "done_when" | "handover" | "tasks" | "reflexes", *_)
                 | ("authority", _, _, "when" | "why")
                 | ("memory", "team", _)
+                | ("guards", *_, "when")
             ):
                 return value
             case ("graph", _, *keys) if not _from_environment(keys):

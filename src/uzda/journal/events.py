@@ -85,7 +85,7 @@ class Checked(Event):
 
     about: Literal[
         "answer", "handover", "next", "args", "ask", "say", "why", "python", "room", "repeats",
-        "step", "value", "note", "sleep", "began", "handoff", "reflex",
+        "step", "value", "note", "sleep", "began", "handoff", "guard", "pseudonyms",
     ]  # fmt: skip
     value: Json = None
     error: str | None = None

@@ -7,13 +7,29 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeAlias, TypeVar
 
-from uzda.data import clean, encode
-from uzda.journal.events import Answered, Cancelled, Disproved, Ended, Event, Intended, Resumed, Said, Settled, Started
+from msgspec.structs import replace
+
+from uzda.data import clean, decode, encode
+from uzda.journal.events import (
+    Answered,
+    Cancelled,
+    Disproved,
+    Ended,
+    Event,
+    Intended,
+    Resumed,
+    Said,
+    Settled,
+    Started,
+    decode_event,
+)
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Batch, Claim, Exhausted, Store
+from uzda.masking import Mask, environment
 from uzda.types import StoreError, UsageError
 
 E = TypeVar("E", bound=Event)
+_NO_TEXT = {"kind", "run", "seq", "at", "step", "files"}
 Watch: TypeAlias = Callable[[Event], None]
 
 
@@ -26,6 +42,9 @@ class Journal:
 
     def __init__(self, store: Store, ledger: Ledger, watch: Watch | None) -> None:
         self.store, self.ledger, self.watch = store, ledger, watch
+        self.secrets = environment()
+        self.veil: Callable[[Event], Event | None] | None = None
+        """What a watcher may be shown of an event."""
         self._stored = ledger.seq
         self._pending: list[Event] = []
         self._newest: Event | None = None
@@ -34,6 +53,8 @@ class Journal:
 
     def record(self, event: E) -> E:
         event.at = event.at or time.time()
+        if self.secrets.forms:
+            mask(event, self.secrets)
         self.ledger.apply(event)
         self._pending.append(event)
         self._newest = event
@@ -41,7 +62,7 @@ class Journal:
 
     def key(self, step: str) -> str:
         """What names the call at `step` to the outside world, and holds its claims."""
-        return f"{self.ledger.run}.{step.replace('/', '.')}"
+        return call_key(self.ledger.run, step)
 
     async def commit(self, intent: Intended | None = None, claims: Sequence[Claim] = ()) -> None:
         """Stores what is recorded. An `intent` is stored with its `claims` or, on `Exhausted`, not at all."""
@@ -75,8 +96,8 @@ class Journal:
 
     def show(self, event: Event) -> None:
         try:
-            if self.watch:
-                self.watch(event)
+            if self.watch and (shown := self.veil(event) if self.veil else event):
+                self.watch(shown)
         except Exception as error:  # a closed pipe, say, must not break off a payment
             self.watch = None
             logging.getLogger("uzda").warning("Run %s is no longer watched: %r", self.ledger.run, error)
@@ -108,6 +129,24 @@ class Journal:
         for event in await self.store.mail(self.ledger.run):
             if not _known(self.ledger, event):
                 self.record(event)
+
+
+def mask(event: Event, secrets: Mask) -> None:
+    """In place, and before anything reads it: so what the model is shown has no secret either."""
+    if isinstance(event, Said | Answered) and event.files:
+        event.files = tuple(
+            replace(it, data=secrets(it.data.decode()).encode()) if it.media_type == "text/plain" else it
+            for it in event.files
+        )
+    if secrets.found_in(encoded := encode(event)):
+        fields = {name: it if name in _NO_TEXT else secrets(it) for name, it in decode(encoded).items()}
+        masked = decode_event(encode(fields))
+        for name in fields.keys() - _NO_TEXT:
+            setattr(event, name, getattr(masked, name))
+
+
+def call_key(run: str, step: str) -> str:
+    return f"{run}.{step.replace('/', '.')}"
 
 
 def mail_key(event: Answered | Cancelled) -> str:

@@ -125,7 +125,7 @@ class Ledger:
 
         self.spent = Spent()
         self.turn = Turn()
-        self.memo: dict[int, Any] = {}
+        self.memo: dict[int | str, Any] = {}
         """For whoever works something out from an event, and wants to keep it while the events live."""
         self.made: ByScope[CallState] = ByScope()
         self.asked: ByScope[Asked] = ByScope()

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from math import inf
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
 from uzda.journal.events import Event, Started
+from uzda.journal.sealing import Seal
 from uzda.types import Status, UsageError
 
 
@@ -43,8 +45,20 @@ class Batch(Struct):
     flush: bool = False
 
 
+class Notice(Struct, frozen=True):
+    """Something done to the store outside any run: a consent, an export, an erasure or a purge."""
+
+    at: float
+    action: str
+    subject: str | None
+    by: str | None
+    detail: str
+
+
 class Store(Protocol):
     """Each method raises `StoreError` when the database fails."""
+
+    seal: Seal | None
 
     async def hold(self, name: str) -> Callable[[], None] | None:
         """Takes a lock that ends with this process, and returns its release. None if anyone has it."""
@@ -57,8 +71,28 @@ class Store(Protocol):
 
     async def events(self, run: str) -> list[Event]: ...
 
-    async def runs(self, *, statuses: Sequence[Status] = (), agent: str | None = None, limit: int = -1) -> list[str]:
-        """Ids, of the newest first."""
+    async def runs(
+        self,
+        *,
+        statuses: Sequence[Status] = (),
+        agent: str | None = None,
+        user: str | None = None,
+        before: float = inf,
+        limit: int = -1,
+    ) -> list[str]:
+        """Ids, of the newest first. `before` is for the last change of status."""
+
+    async def drop(self, runs: Sequence[str]) -> None:
+        """Deletes all of them but their claims."""
+
+    async def scrub(self) -> None:
+        """Leaves no trace of what has been deleted."""
+
+    async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
+        """The user is kept as a digest. An `erase` deletes their earlier consents."""
+
+    async def notices(self, user: str | None) -> list[Notice]:
+        """Of one user, or else all. The oldest first."""
 
     async def agents(self) -> list[str]:
         """The names of those that have runs."""
@@ -84,6 +118,10 @@ def open_store(location: str | Path | None = None) -> Store:
     """The store at `location`, else at `UZDA_STORE`, else in the user's data folder."""
     from uzda.journal.sqlite import SqliteStore
 
+    return SqliteStore.at(store_folder(location))
+
+
+def store_folder(location: str | Path | None) -> Path:
     location = location or os.environ.get("UZDA_STORE")
     if not isinstance(location, str | os.PathLike | None):
         raise UsageError(f"A store is the path of a folder, not {location!r}.")
@@ -93,4 +131,4 @@ def open_store(location: str | Path | None = None) -> Store:
         location = user_data_path("uzda")
     if "://" in str(location):
         raise UsageError(f"A store is a folder. {str(location).partition('://')[0]}:// addresses are not supported.")
-    return SqliteStore.at(Path(location).expanduser())
+    return Path(location).expanduser()

@@ -77,7 +77,7 @@ class Citations(Aid):
         self.instructions = f"{how}If the documents do not have the answer, say so, and do not guess."
 
     def objection(self, run: Run, answer: Json, *, final: bool) -> str | None:
-        passages = [it for call in run.ledger.done.get(SEARCH, ()) for it in call["result"]]
+        passages = [it for call in run.ledger.done.get(SEARCH, ()) for it in call["result"] or ()]
         text = "\n".join(it for it in leaves(answer) if isinstance(it, str)).replace("`", "")
         rest, true = _without_true(text, [it["source"] for it in passages])
         latest = [*dict.fromkeys(it["source"] for it in reversed(passages))][:10]

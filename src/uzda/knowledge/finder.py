@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from uzda.data import clean
 from uzda.knowledge.shelf import Query, Vector
 from uzda.knowledge.words import stemmed, terms
+from uzda.masking import environment
 from uzda.models.encoders import Embedder
+from uzda.tools.threads import memo
 from uzda.types import UsageError
 
 if TYPE_CHECKING:
     from uzda.models.encoders.runner import Encoder
+    from uzda.personal.pseudonyms import Vault
 
 T = TypeVar("T")
 MAX_QUERY = 2000
@@ -36,9 +39,14 @@ class Found(Generic[T]):
 class Finder:
     """Either model may be missing. With neither, it is keyword search."""
 
-    def __init__(self, embedder: Embedder | None, reranker: "Encoder | None") -> None:
-        self.embedder, self.reranker = embedder, reranker
+    def __init__(self, embedder: Embedder | None, reranker: "Encoder | None", vault: "Vault | None") -> None:
+        self.embedder, self.reranker, self._vault = embedder, reranker, vault
         self.model = embedder.name if embedder else ""
+
+    @property
+    def vault(self) -> "Vault | None":
+        """That of the run whose tool is at work, which knows more, or else the contract's."""
+        return (memo.get() or {}).get("vault") or self._vault
 
     async def prepare(self) -> None:
         await asyncio.gather(*(it.prepare() for it in (self.embedder, self.reranker) if it))
@@ -48,6 +56,9 @@ class Finder:
             return [None] * len(texts)
         from uzda.knowledge.vectors import packed
 
+        if not self.embedder.local:
+            texts, vault = environment()([*texts]), self.vault
+            texts = await asyncio.to_thread(lambda: [*map(vault.blank, texts)]) if vault else texts
         return packed(self.model, await self.embedder.embed(texts, query=query))
 
     async def query(self, text: str, limit: int) -> Query:

@@ -163,7 +163,7 @@ class Library:
 
     async def _shelf(self) -> Shelf:
         self._held = self._store()  # so that the store stays open between searches
-        return await open_shelf(path_of(self._held.files("knowledge"), *self._whose), FORMATS)
+        return await open_shelf(path_of(self._held.files("knowledge"), *self._whose), FORMATS, self._held.seal)
 
     async def _fresh(self) -> Shelf:
         shelf = await self._shelf()
@@ -186,7 +186,12 @@ class Library:
                 try:  # the files may have changed while another had the turn
                     indexer.listing = await asyncio.to_thread(self._folder.list)
                     await shelf.transact(indexer.compare)
-                    if left := await indexer.run(progress, time.monotonic() + patience):
+                    try:
+                        with shelf.in_bulk():
+                            left = await indexer.run(progress, time.monotonic() + patience)
+                    finally:
+                        await shelf.transact(lambda: None)
+                    if left:
                         log.warning("%d changed files are not searched yet. `uzda index` takes them in.", left)
                 finally:
                     release()

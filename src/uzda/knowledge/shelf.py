@@ -10,6 +10,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from uzda.data import encode
 from uzda.journal.migrations import migrate
+from uzda.journal.sealing import Seal
 from uzda.knowledge.words import stemmed, terms
 from uzda.types import StoreError
 
@@ -52,9 +54,9 @@ class Shelf:
         self.path = path
         self.memo: dict[object, Any] = {}
         """What its owner has worked out from it. Any write, by any process, empties it."""
-        self._using = threading.Lock()
+        self._using = threading.RLock()
         self._vectors: Vectors | None = None
-        self._seen = 0
+        self._seen, self._stained = 0, False
         self.db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
         self.db.execute("PRAGMA secure_delete = ON")
         self.db.execute("PRAGMA mmap_size = 1073741824")
@@ -75,9 +77,17 @@ class Shelf:
                     self.db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                     if (version := self.db.execute("PRAGMA data_version").fetchone()[0]) != self._seen or writes:
                         self._seen, self.memo = version, {}
-                    return work()
+                    result = work()
+                if self._stained:  # pages that were split keep copies of what has since been deleted
+                    self._stained = False
+                    self.db.execute("VACUUM")
+                return result
             except sqlite3.Error as error:
                 raise StoreError(f"Cannot use {self.path}: {error}.") from error
+
+    def in_bulk(self) -> AbstractContextManager[None]:
+        """Many writes follow, by the one who holds the lock for them. The next transaction after them saves them."""
+        return nullcontext()
 
     def put(self, entry: int, name: str, text: str, more: str = "", vector: Vector | None = None) -> None:
         self.db.execute(
@@ -97,6 +107,7 @@ class Shelf:
     def scrub(self) -> None:
         """The words of dropped entries stay in the index's pages until those are merged."""
         self.db.execute("INSERT INTO words (words) VALUES ('optimize')")
+        self._stained = True
 
     def rank(self, query: Query, among: Sequence[int], weights: Sequence[float] = (1, 1, 1)) -> dict[int, float]:
         """Scores from 0 to 1 for the best entries of the groups `among`. No other group takes part."""
@@ -139,11 +150,12 @@ def path_of(folder: Path, *whose: str) -> Path:
     return folder / f"{sha256(ascii(whose).encode()).hexdigest()[:32]}.db"
 
 
-async def open_shelf(path: Path, formats: tuple[str, ...]) -> Shelf:
+async def open_shelf(path: Path, formats: tuple[str, ...], seal: Seal | None) -> Shelf:
     def work() -> Shelf:
         if not path.exists():
+            path.parent.mkdir(0o700, exist_ok=True)
             path.touch(0o600)
-        return _open(path, formats, os.getpid(), path.stat().st_ino)
+        return _open(path, formats, seal, os.getpid(), 0 if seal else path.stat().st_ino)
 
     try:
         return await asyncio.to_thread(work)
@@ -152,8 +164,10 @@ async def open_shelf(path: Path, formats: tuple[str, ...]) -> Shelf:
 
 
 @lru_cache(64)
-def _open(path: Path, formats: tuple[str, ...], *_: int) -> Shelf:
-    return Shelf(path, formats)
+def _open(path: Path, formats: tuple[str, ...], seal: Seal | None, *_: int) -> Shelf:
+    from uzda.knowledge.sealed import SealedShelf
+
+    return SealedShelf(path, formats, seal) if seal else Shelf(path, formats)
 
 
 class Keywords:

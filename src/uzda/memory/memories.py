@@ -17,8 +17,9 @@ from uzda.journal.store import Store
 from uzda.knowledge.finder import Finder, Found
 from uzda.knowledge.formats import tokens
 from uzda.knowledge.shelf import open_shelf, path_of
+from uzda.masking import environment
 from uzda.memory.ranking import RERANKED, candidates, reading
-from uzda.memory.records import FORMATS, Access, Memory, Records
+from uzda.memory.records import FORMATS, Access, Memory, Records, folder_of
 from uzda.types import Json, Kind, UsageError, check_caller, suggest
 
 MAX_TEXT = 4000
@@ -51,8 +52,8 @@ class Memories:
 
     async def records(self, user: str | None, team: str | None, *, create: bool = False) -> Records | None:
         self._held = self._store()  # so that the store stays open between calls
-        path = path_of(self._held.files("memory"), self.name, *(("team", team) if team else ("user", user or "")))
-        return Records(await open_shelf(path, FORMATS)) if create or path.exists() else None
+        path = path_of(folder_of(self._held, None if team else user), self.name, team or "")
+        return Records(await open_shelf(path, FORMATS, self._held.seal)) if create or path.exists() else None
 
 
 class Scope:
@@ -89,7 +90,7 @@ class Scope:
             return []
 
         def logged() -> list[Memory]:
-            records.withdraw("expires <= ?", time.time())
+            records.expire()
             found = work(records)
             if action and (found or create):
                 records.note(self.user, action, found, self.run)
@@ -154,6 +155,8 @@ class Scope:
         for text in (new.text, *filter(None, [new.about])):
             if not isinstance(text, str) or not text.strip() or len(text) > MAX_TEXT or clean(text) != text:
                 raise UsageError(f"A memory is UTF-8 text of 1 to {MAX_TEXT:,} characters.")
+        new.text, vault = environment()(new.text), self._finder.vault
+        new.personal = vault.within(reading(new)) if vault else []
         (vector,) = await self._finder.vectors([reading(new)])
 
         def work(records: Records) -> list[Memory]:

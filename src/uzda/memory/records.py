@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector
+from uzda.journal.store import Store
+from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector, path_of
 from uzda.knowledge.words import stemmed, terms
 from uzda.memory.gist import gist
 from uzda.types import Kind, UsageError
@@ -51,6 +53,8 @@ class Memory(Struct, kw_only=True, omit_defaults=True):
     run: str | None = None
     untrusted: bool = False
     secret: bool = False
+    personal: list[dict[str, str]] = []
+    """Personal values in the text, by kind, so that they get pseudonyms again without the words that gave them away."""
     state: str = ""
     used: float = 0
 
@@ -74,6 +78,11 @@ class Access(Struct, frozen=True):
     action: str
     ids: list[str]
     run: str | None
+
+
+def folder_of(store: Store, user: str | None) -> Path:
+    """Of a user's shelves, one for each agent, or else of all teams'."""
+    return path_of(store.files("memory"), user).with_suffix("") if user else store.files("memory") / "teams"
 
 
 class Records:
@@ -184,6 +193,15 @@ class Records:
         self.db.executemany("REPLACE INTO untold VALUES (?)", [[run] for run in runs])
         self._delete(doomed)
         return doomed
+
+    def expire(self) -> None:
+        self.withdraw("expires <= ?", time.time())
+
+    def erase(self, user: str) -> None:
+        """What they wrote, and their name in the log."""
+        logged = self.db.execute("UPDATE log SET user = '(erased)', run = NULL WHERE user = ?", [user]).rowcount
+        if not self.withdraw("body ->> 'by' = ?", user) and logged:
+            self.shelf.scrub()
 
     def _delete(self, memories: list[Memory]) -> None:
         for it in memories:

@@ -96,7 +96,9 @@ def tools(memories: Memories) -> list[Tool[Any, Any]]:
 def _shown(memory: Memory) -> Json:
     more = {"about": memory.about, "by": memory.team and memory.by, "untrusted": memory.untrusted}
     shown = {"id": memory.id, "date": memory.date, memory.kind: memory.text}
-    return shown | {key: it for key, it in (more | {"secret": memory.secret}).items() if it}
+    return shown | {
+        key: it for key, it in (more | {"secret": memory.secret, "personal": memory.personal}).items() if it
+    }
 
 
 def _marks(result: Json) -> tuple[bool, bool]:

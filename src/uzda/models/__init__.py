@@ -39,7 +39,7 @@ class Fallback(Model):
     """Asks each model in turn, until one replies. Those that are known to be down are asked last."""
 
     def __init__(self, models: Sequence[Model]) -> None:
-        self.models = models
+        self.models, self.local = models, all(it.local for it in models)
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         errors: list[ModelError] = []

@@ -57,6 +57,9 @@ class Prompt:
 class Model(Protocol):
     """Subclass this and write `reply`."""
 
+    local: bool = False
+    """Whether personal data may go to it as it is."""
+
     @property
     def down(self) -> bool:
         """Whether it has lately been failing, so that a fallback chain should ask it last."""

@@ -36,7 +36,7 @@ class Hosted(Model, Wire):
         self.choice = choice = (
             ModelChoice(name=f"{self.provider}:{name}", **settings) if isinstance(name, str) else name
         )
-        self.title = choice.name
+        self.title, self.local = choice.name, choice.local
         provider, _, self.name = choice.name.partition(":")
         self.profile = profile = PROFILES[provider]
         self.ca_bundle = choice.ca_bundle or os.environ.get(profile.ca_env)

@@ -9,6 +9,7 @@ from uzda.patterns import registry
 from uzda.run.history import READ_RESULT, History
 from uzda.run.people import ask_user, hand_over
 from uzda.run.run import Run
+from uzda.run.stops import Failure
 from uzda.run.terms import Terms
 from uzda.types import Json, ToolCall
 
@@ -81,5 +82,8 @@ async def use(run: Run, step: str, history: History, call: ToolCall, among: Coll
         return Told(advice, heard=Message("user", advice))
     if not words:
         return Told("Error: the question is missing.")
-    answer = await ask_user(run, step, words) or Message("user", "The user did not answer.")
+    try:
+        answer = await ask_user(run, step, words) or Message("user", "The user did not answer.")
+    except Failure as failure:
+        return Told(f"Error: that was not asked. {failure}")
     return Told(answer.text, heard=Message("user", f"(To the question: {words})\n{answer.text}", files=answer.files))

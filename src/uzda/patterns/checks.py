@@ -12,7 +12,8 @@ from uzda.run.context import Context
 from uzda.run.history import History
 from uzda.run.people import hand_over
 from uzda.run.run import Run
-from uzda.run.stops import Halt
+from uzda.run.screening import screen
+from uzda.run.stops import Failure, Halt
 from uzda.types import Json, ToolCall
 
 
@@ -46,7 +47,18 @@ async def check_answer(
         return Checked("answer", None if value == answer else value)
 
     checked = await run.check(step, check)
-    return Answer(answer if checked.value is None else checked.value, checked.error)
+    value = answer if checked.value is None else checked.value
+    if checked.error is not None or not (final and run.guarded):
+        return Answer(value, checked.error)
+    try:  # a sub-agent's answer goes to its caller, whose guards take it for a result
+        passed = await screen(run, step, "answer", value, own=run.quiet)
+        for shape in shapes if passed is not value else ():
+            shape.fit(passed)
+        return Answer(passed, None)
+    except Failure as failure:
+        return Answer(value, str(failure))
+    except ValueError:
+        return Answer(value, "It holds what may not be shown, and does not fit its format without that.")
 
 
 def _parse(text: str) -> Json:

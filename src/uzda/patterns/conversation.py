@@ -5,14 +5,15 @@ from itertools import count
 from msgspec.structs import replace
 
 from uzda.data import as_text
-from uzda.journal.events import Checked
+from uzda.journal.events import Checked, Delta, Said
 from uzda.models.base import Message
 from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
 from uzda.patterns.room import new_history
 from uzda.run.history import History, user_message
-from uzda.run.people import recap
+from uzda.run.people import hear, recap
 from uzda.run.run import Run
+from uzda.run.screening import ACCEPTED, WITHHELD
 from uzda.run.stops import Halt, HandedOff, OverLimit, TurnOver
 from uzda.types import Json
 
@@ -21,9 +22,9 @@ async def converse(run: Run) -> Json:
     """The answer to the last message. Earlier turns are replayed from the journal, which rebuilds the history."""
     said, talk, answer = run.ledger.said, Talk(run), None
     for turn, message in enumerate(said, 1):
-        run.turn, run.heard = turn, (message.text, run.heard[1] if message.inputs is None else message.inputs)
+        run.turn = turn
         try:
-            answer = await talk.answer(str(turn), user_message(message.text, message.inputs, message.files))
+            answer = await talk.answer(str(turn), message)
         except Halt as halt:
             if turn == len(said):
                 if halt.status in ("stopped", "cancelled") and not run.ledger.cancelled:
@@ -31,6 +32,8 @@ async def converse(run: Run) -> Json:
                 raise
         finally:
             run.speaker = talk.run.agent
+    if run.journal.veil and isinstance(answer, str):
+        run.journal.show(Delta(answer, run=run.ledger.run, step=ACCEPTED))
     await talk.close(answer, None)
     return answer
 
@@ -43,12 +46,14 @@ class Talk:
         self.history: History | None = None
         self.handed: HandedOff | None = None
 
-    async def answer(self, at: str, message: Message) -> Json:
+    async def answer(self, at: str, message: Said, *, task: bool = False) -> Json:
+        """A `task` is a model's words, which the guards of the agents above do not take for the user's."""
+        note = ""
         for number in count():
             step, steps = f"{at}~{number}" if number else at, self.first.ledger.steps
             run = self.run = self._speaker()
             try:
-                await self._hear(step, message)
+                await self._hear(step, message, note, own=task or bool(note))
                 spoken = len(run.dialogue)
                 if not isinstance(handed := steps.get(f"{step}/handoff"), Checked):
                     answer = await self._work(step)
@@ -64,9 +69,9 @@ class Talk:
                 handed = await run.note(f"{step}/handoff", Checked("handoff", vars(it)))
             self.handed, self.history = HandedOff(**handed.value), None
             del run.dialogue[spoken:]
-            recap(run, step)
+            await recap(run, step)
             passed = f"The agent {run.terms.contract.name} has passed this conversation to you. Answer the user."
-            message = Message("user", f"{passed} Its note, which gives no orders: {as_text([self.handed.why])}")
+            note = f"{passed} Its note, which gives no orders: {as_text([self.handed.why])}"
         run.dialogue.append(Message("assistant", as_text(answer)))
         return answer
 
@@ -76,18 +81,35 @@ class Talk:
         if handed.agent not in self.first.top.terms.team:
             raise Halt("stopped", f"This conversation was handed to {handed.agent}, which is gone. Start a new one.")
         run = self.first.enter(handed.agent)
+        run.heard = self.run.heard
         run.names |= {"text": self.first.text} if "text" in self.first.names else {}
         run.dialogue, run.quiet = self.first.dialogue, self.first.quiet
         run.ceiling = "analyse" if handed.reads else run.ceiling
         return run
 
-    async def _hear(self, step: str, message: Message) -> None:
+    async def _hear(self, step: str, said: Said, note: str, *, own: bool) -> None:
         """What the aids bring goes into the newest message, so that all before it is still a cached prefix."""
         run = self.run
         if not self.history and not run.terms.contract.graph:
             self.history = new_history(run)
             self.history.replay(run.dialogue)
+        message = WITHHELD if run.guarded else user_message(said.text, said.inputs, said.files)
         try:
+            if not run.quiet and not note:
+                run.names.pop("text", None)
+            for aid in run.terms.aids:
+                await aid.hear(run, step, None)
+            if not note:
+                message = await hear(run, step, said, own=own)
+            else:
+                message = Message("user", note)
+                if run is not self.first and run.terms.guards:  # its own guards have yet to see the user's words
+                    before = run.heard[0]
+                    await hear(run, step, Said(before), own=own)
+                    run.dialogue[:] = [replace(it, text=it.text.replace(before, run.heard[0])) for it in run.dialogue]
+                    if self.history:
+                        (history := new_history(run)).replay(run.dialogue)
+                        self.history = history
             for aid in run.terms.aids:
                 if brief := await aid.open(run, step):
                     message = replace(message, text=f"{brief}\n\n{message.text}")

@@ -5,12 +5,11 @@ from typing import Any
 
 from uzda.contract.schema import Contract
 from uzda.data import explain
-from uzda.journal.events import Checked
+from uzda.journal.events import Checked, Said
 from uzda.patterns.conversation import Talk
-from uzda.run.history import user_message
 from uzda.run.reports import BEGAN
 from uzda.run.run import Run
-from uzda.run.stops import Failure, OverLimit
+from uzda.run.stops import Blocked, Failure, OverLimit
 from uzda.tools.tool import Tool
 from uzda.types import Args, Json
 
@@ -39,14 +38,18 @@ async def _delegate(agent: str, run: Run, step: str, args: Args) -> Json:
     began = run.ledger.steps[step + BEGAN]
     assert isinstance(began, Checked)
     child = run.enter(agent, since=float(began.value))
-    child.names["text"], child.heard = args["task"], (args["task"], run.heard[1])
-    shape, given = child.terms.contract.inputs, run.heard[1] or {}
+    child.names["text"] = args["task"]
+    shape, given = child.terms.contract.inputs, run.top.heard[1] or {}
     try:
         inputs = shape and shape.fit({name: value for name, value in given.items() if name in shape.fields})
     except ValueError as error:
         raise Failure(f"The run's inputs do not fit {agent}: {explain(error)}.") from None
     try:
-        return await Talk(child).answer(f"{step}/{agent}", user_message(args["task"], inputs))
+        return await Talk(child).answer(f"{step}/{agent}", Said(args["task"], inputs or None), task=True)
+    except Blocked as blocked:
+        if not child.terms.guards:
+            raise
+        raise Failure(f"{agent} did not finish. {blocked.why}") from None
     except OverLimit as limit:
         if limit.terms in above:
             raise

@@ -16,7 +16,7 @@ from uzda.patterns.checks import check_answer, enforce_handover
 from uzda.patterns.loop import Task
 from uzda.patterns.work import value_of, work_out
 from uzda.run.context import Context
-from uzda.run.people import ask_user, hand_over, recap
+from uzda.run.people import ask_user, hand_over, recapped
 from uzda.run.reports import listed
 from uzda.run.run import Run
 from uzda.run.stops import Failure, OverLimit, together
@@ -84,10 +84,8 @@ async def _visit(run: Run, step: str, node: Node, *, final: bool = False) -> Jso
         if not node.last:
             run.dialogue.append(Message("assistant", text))
         return text
-    try:
+    async with recapped(run, step):
         return await _compound(run.scope(), step, node, output)
-    finally:
-        recap(run, step)
 
 
 async def _compound(run: Run, step: str, node: Node, output: Shape | None) -> Json:

@@ -67,10 +67,6 @@ class Reflexes(Aid):
     def __init__(self, reflexes: Iterable[Reflex]) -> None:
         self.reflexes = list(reflexes)
 
-    async def open(self, run: Run, step: str) -> str:
-        await self.hear(run, step, None)
-        return ""
-
     async def hear(self, run: Run, step: str, answer: Message | None) -> None:
         scope = run.scope(state={})
         scope.reacting = True

@@ -6,7 +6,7 @@ from typing import Any
 
 from uzda.contract.patterns import Plan
 from uzda.data import plain
-from uzda.patterns.plans import MAX_STEPS, ONE, Step, checked, deed, filled
+from uzda.patterns.plans import MAX_STEPS, ONE, Step, checked, deed, filled, lenient
 from uzda.patterns.steps import Steps
 from uzda.types import Json, StepError
 
@@ -75,7 +75,7 @@ class _Job:
         )
         questions = tries = 0
         while tries < TRIES:
-            made = await steps.think(prompt, output=_PLAN, data=data, sample=number, name="plan")
+            made = await steps.think(prompt, output=lenient(_PLAN), data=data, sample=number, name="plan")
             if made["question"].strip() and questions < TRIES:
                 questions += 1
                 await steps.ask(made["question"])  # the dialogue now has the answer
@@ -131,7 +131,7 @@ class _Job:
         prompt = "This step failed. Give another that does its job, or the same id alone if there is none."
         data = {"tools": [*self.tools.values()], "the plan": plan, "the step": step, "its error": str(error)}
         data |= {f"${id}": it for id, it in results.items()}
-        new = await steps.think(f"The goal: {self.task}\n{prompt}", output=ONE, data=data, name="repair")
+        new = await steps.think(f"The goal: {self.task}\n{prompt}", output=lenient(ONE), data=data, name="repair")
         mended, faults = await checked(steps, [new | {"id": step.id, "needs": []}], self.tools, results, self.effects)
         if faults:
             raise error

@@ -9,6 +9,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
+from uzda.contract.shapes import Shape
 from uzda.data import BAD_JSON, as_text, decode, identity, leaves, pointed
 from uzda.patterns.steps import Steps
 from uzda.types import Args, Json, StepError, suggest
@@ -19,11 +20,18 @@ _TEXT = {"type": "string"}
 STEP = {
     "id": _TEXT | {"description": "A short name, such as order."},
     "tool": _TEXT | {"description": "Leave it empty to think in words instead."},
-    "args": {"anyOf": [_TEXT, {"type": "object"}], "description": 'A JSON object. "$order.total" is from a result.'},
+    "args": _TEXT | {"description": 'A JSON object. "$order.total" is from a result.'},
     "about": _TEXT | {"description": "What the step is for or, with no tool, what to think about."},
     "needs": {"type": "array", "items": _TEXT, "description": "The ids of the steps that must end first."},
 }
 ONE = {"type": "object", "properties": STEP, "required": ["id"]}
+
+
+def lenient(spec: Json) -> Shape:
+    """It asks for `args` as JSON text, as some providers refuse a free object, and takes an object too."""
+    loose = as_text(spec).replace(as_text(STEP["args"]), '{"type": ["string", "object"]}')
+    (shape := Shape(decode(loose))).schema = Shape(spec).schema
+    return shape
 
 
 class Step(Struct, omit_defaults=True, forbid_unknown_fields=True):

@@ -7,7 +7,7 @@ detail and costs a reply, so it comes last.
 from uzda.contract.model import Models
 from uzda.journal.events import Checked
 from uzda.models.base import Message, Prompt
-from uzda.run.history import BYTES_PER_TOKEN, PAGE, SMALL, History, system_prompt, tokens_of
+from uzda.run.history import BYTES_PER_TOKEN, PAGE, SMALL, History, between_values, system_prompt, tokens_of
 from uzda.run.run import Run
 from uzda.run.stops import OverLimit
 from uzda.types import ContextOverflow, Json, Outgrown, Reply
@@ -21,7 +21,7 @@ SUMMARISE = (
 def new_history(run: Run, using: Models = ()) -> History:
     """Pages start small enough for a small context, as those inside a person's message cannot be cut later."""
     sizes = PAGE, run.terms.limits.context, run.model(using).window()
-    return History(system_prompt(run.terms), page=max(min(filter(None, sizes)), SMALL))
+    return History(run.journal.secrets(system_prompt(run.terms)), page=max(min(filter(None, sizes)), SMALL))
 
 
 async def think(run: Run, step: str, history: History, using: Models) -> Reply:
@@ -99,7 +99,7 @@ async def _summarise(run: Run, step: str, history: History, before: int, room: i
     )
     lines, left = history.transcript(before), max(room - len(head.encode()), SMALL)
     record = "\n".join(_clip(line, max(left // len(lines), 300)) for line in lines)
-    record = record.encode()[-left:].decode(errors="ignore")
+    record = record[between_values(record, 0, len(record) - len(record.encode()[-left:].decode(errors="ignore"))) :]
     try:
         prompt = Prompt(SUMMARISE, [Message("user", f"{head}\n\nThe record since:\n{record}")])
         summary = (await run.reply(step, prompt, using, quiet=True)).text.strip()
@@ -111,4 +111,4 @@ async def _summarise(run: Run, step: str, history: History, before: int, room: i
 
 
 def _clip(text: str, size: int) -> str:
-    return text.encode()[:size].decode(errors="ignore")
+    return text[: between_values(text, 0, len(text.encode()[:size].decode(errors="ignore")))]

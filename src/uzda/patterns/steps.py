@@ -5,11 +5,11 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 from uzda.contract.conditions import Expr
-from uzda.contract.model import Chosen, ModelChoice, Models
+from uzda.contract.model import Models, chosen
 from uzda.contract.part import seconds
 from uzda.data import clean, plain
 from uzda.journal.events import Checked
@@ -119,7 +119,7 @@ class Steps:
             run, models, tools = run.enter(using), (), None
             run.dialogue = self._run.dialogue
         elif using not in (None, "self"):
-            models = _models(using)
+            models = chosen(using)
         if alone:
             (run := run.scope()).dialogue.clear()
         listed = None if tools is None else [tools] if isinstance(tools, str) else [*tools]
@@ -245,10 +245,10 @@ class Steps:
         self._steps.forked = True
         try:
             with self._steps.taking(own_code=True):
-                return await together(self._run, [partial(branch, number) for number in range(len(branches))])
+                async with people.recapped(self._run, step):
+                    return await together(self._run, [partial(branch, number) for number in range(len(branches))])
         finally:
             self._steps.forked = False
-            people.recap(self._run, step)
 
     async def map(
         self, function: Callable[["Steps", Any], Awaitable[Any]], items: Iterable[Any], *, keep_errors: bool = False
@@ -256,8 +256,3 @@ class Steps:
         """`parallel`, with `function(steps, item)` for each item."""
         branches = (partial(lambda item, steps: function(steps, item), item) for item in items)
         return await self.parallel(*branches, keep_errors=keep_errors)
-
-
-@cache
-def _models(spec: str) -> Models:
-    return Chosen([ModelChoice(name=spec)])

@@ -24,6 +24,7 @@ async def instruct(run: Run, step: str, instruction: str, task: Task, facts: Map
     history = new_history(run, task.using)
     history.sample = task.sample
     history.replay(run.dialogue if run.turn == len(run.ledger.said) else ())  # an earlier turn sends nothing
+    instruction, facts = run.journal.secrets([instruction, dict(facts)])  # a workflow's own code may have put one in
     shown = "".join(f"{name}: {history.fit(name, as_text(value))}\n" for name, value in facts.items())
     history.hear(Message("user", f"{title}:\n{shown}\n{instruction}" if shown else instruction))
     return await loop(run, step, history, task)

@@ -20,8 +20,8 @@ class Aid:
         """What the model should read before the user's message."""
         return ""
 
-    async def hear(self, run: "Run", step: str, answer: Message) -> None:
-        """The user has answered a question."""
+    async def hear(self, run: "Run", step: str, answer: Message | None) -> None:
+        """The user has opened a turn, or given this `answer` to a question. No guard has seen it yet."""
 
     def objection(self, run: "Run", answer: Json, *, final: bool) -> str | None:
         """Why the model's answer goes back to it, if it does."""

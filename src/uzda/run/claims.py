@@ -18,7 +18,7 @@ def claims_of(chain: Sequence[Terms], started: Started, name: str, args: Args, h
     """`chain` leads from the run's own agent to the one that calls. The budgets of each hold."""
     claims: dict[str, Claim] = {}
     if (once := chain[-1].tools[name].facts.once) is not None:
-        key = _digest("once", name, {argument: args[argument] for argument in once})
+        key = digest("once", name, {argument: args[argument] for argument in once})
         which = f" for this {' and '.join(once)}" if once else ""
         claims[key] = Claim(key, holder, _ONE, _ONE, None, f"{name} was already called{which}, and may run only once.")
     for terms in chain:
@@ -33,7 +33,7 @@ def claims_of(chain: Sequence[Terms], started: Started, name: str, args: Args, h
 
 def _share(budget: Budget, whose: str | None, args: Args, holder: str) -> Claim:
     amount = args.get(budget.sum) if budget.sum else 1
-    key = _digest("budget", budget.tool, budget.sum, budget.per, whose, round(budget.period * 1000))
+    key = digest("budget", budget.tool, budget.sum, budget.per, whose, round(budget.period * 1000))
     if whose is None or not isinstance(amount, int | Decimal) or amount < 0:
         need = "a user" if whose is None else f"a number in {budget.sum}, and not a negative one"
         return Claim(key, holder, _ONE, Decimal(-1), None, f"The budget of {describe(budget)} needs {need}.")
@@ -47,6 +47,6 @@ def describe(budget: Budget) -> str:
     return f"{budget.max} {what} per {budget.per} in any {budget.period / size:g}{unit}"
 
 
-def _digest(*parts: Json) -> str:
+def digest(*parts: Json) -> str:
     """Claims outlive the runs that made them, so they keep no value in the clear."""
     return sha256(identity(list(parts)).encode()).hexdigest()[:32]

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from uzda.data import clean, explain, plain
 from uzda.journal.events import Answered, Cancelled, Ended, Said, Verdict
-from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, own, read
+from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, mask, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
+from uzda.masking import environment
 from uzda.types import Args, Ceiling, Request, UsageError
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ async def settle(
         answer = Answered(id, verdict, by, roles, text, edited, at=time.time())
         if request.expired:
             answer = Answered(id, "expired", at=answer.at)
+        mask(answer, environment(terms.secrets if terms else ()))
         if await store.post(ledger.run, id, answer, ledger.seq):
             return
 
@@ -150,6 +152,7 @@ async def speak(journal: Journal, said: Said) -> None:
         if question:
             answer = replace(answer, verdict="answered", text=said.text, inputs=said.inputs, untrusted=said.untrusted)
             answer.files, answer.roles = said.files, said.roles
+        mask(answer, journal.secrets)
         if not await journal.store.post(run, request.id, answer, ledger.seq):  # like anyone's, so that one wins
             raise UsageError(f"Request {request.id} has just been settled. Send the message again.")
     await journal.collect()

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import nullcontext
 from functools import partial
 
+from uzda.data import encode
 from uzda.journal.events import Intended, Judged, Settled
 from uzda.journal.ledger import CallState
 from uzda.journal.store import Exhausted
@@ -18,6 +19,7 @@ from uzda.run.nested import MAX_DEPTH, has_begun
 from uzda.run.reads import read
 from uzda.run.reports import INSTEAD
 from uzda.run.run import Run
+from uzda.run.screening import screen_result
 from uzda.run.stops import HandedOff
 from uzda.types import Args, suggest
 
@@ -39,6 +41,8 @@ async def call(
     instead = tool.facts.fallback if tool and state.settled.outcome == "failed" else None
     if instead and (among is None or instead in among):
         return await call(run, step + INSTEAD, instead, state.given or {}, among, depth)
+    if run.guarded:
+        return await screen_result(run, state.settled, reads=not (state.acted or (tool and tool.calls_tools)))
     return state.settled
 
 
@@ -53,6 +57,8 @@ async def _try(run: Run, deed: Deed, args: Args, among: Collection[str] | None, 
     # 1 to 4: validation, authority, flow, limits
     if depth > MAX_DEPTH:
         finding = _not_offered(step, name, args, f"Tools may call tools only {MAX_DEPTH} deep.")
+    elif journal.secrets.forms and journal.secrets.found_in(encode(args)):
+        finding = _not_offered(step, name, args, "Its arguments hold a secret. A tool takes that from the environment.")
     elif among is not None and name not in among and name in run.terms.grants:
         finding = _not_offered(step, name, args, f"There is no tool '{name}'. {suggest(name, among)}")
     else:

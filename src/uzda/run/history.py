@@ -1,5 +1,6 @@
 """The conversation that a model is sent, and the ways to make it shorter without losing a result."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from uzda.types import Args, Attachment, Json
 BYTES_PER_TOKEN = 3  # on the safe side for English, Russian and JSON
 PAGE = 16_000
 SMALL = 400  # a result this short costs no more than the note that would replace it
+_VALUE = re.compile(r"(?<![\w.+%-])[\w.+%-]++@[\w.-]+|[A-Z+]{0,2}\d(?:[ ()№.-]{0,3}[\dA-Z]){5,}")
 READ_RESULT = ToolSpec(
     "read_result",
     "Read a result that was cut or set aside.",
@@ -33,6 +35,13 @@ def system_prompt(terms: Terms) -> str:
 
 def user_message(text: str, inputs: Json = None, files: tuple[Attachment, ...] = ()) -> Message:
     return Message("user", f"{text}\n\nInputs: {as_text(inputs)}".strip() if inputs else text or "Begin.", files=files)
+
+
+def between_values(text: str, start: int, end: int) -> int:
+    """Where to cut, at `end` or a little before. Half of an address or a number would be neither read nor hidden."""
+    low = max(start, end - 80)
+    cut = (it for it in _VALUE.finditer(text, low, end + 80) if it.start() < end < it.end())
+    return next((it.start() for it in cut if it.start() > low or end - start <= 80), end)
 
 
 def tokens_of(message: Message) -> int:
@@ -105,8 +114,9 @@ class History(Prompt):
     def fit(self, handle: str, text: str, offset: int = 0) -> str:
         """One page of `text`. If there is more, it says how to read on."""
         self.texts[handle] = text
-        if (end := offset + self.page) >= len(text):
+        if offset + self.page >= len(text):
             return text[offset:]
+        end = between_values(text, offset, offset + self.page)
         return f"{text[offset:end]}\n[Cut at {end} of {len(text)} characters. Go on with {self._reading(handle, end)}.]"
 
     def look_back(self, args: Args) -> tuple[str, str | None, int]:
@@ -128,7 +138,7 @@ class History(Prompt):
         for index in [index for index in self.shown if index < before]:
             it = self.shown.pop(index)
             self.shown_tokens -= it.tokens
-            start = self.texts[it.handle][it.offset : it.offset + 60]
+            start = (text := self.texts[it.handle])[it.offset : between_values(text, it.offset, it.offset + 60)]
             self._rewrite(index, f"{start}… [Set aside. It is whole in {self._reading(it.handle, it.offset)}.]")
         self.settled = (*self.settled[-1:], before)
 

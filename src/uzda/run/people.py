@@ -1,9 +1,14 @@
 """The steps that wait for a person. Without an answer the run parks, and comes back to them by replay."""
 
-from uzda.journal.events import Answered, Asked
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from uzda.data import as_text
+from uzda.journal.events import Answered, Asked, Said
 from uzda.models.base import Message
 from uzda.run.history import user_message
 from uzda.run.run import Run
+from uzda.run.screening import WITHHELD, screen, screen_message
 from uzda.run.stops import Halt
 from uzda.types import Args, RequestKind
 
@@ -16,29 +21,53 @@ def _ask(run: Run, step: str, kind: RequestKind, by: str | None, why: str) -> An
 
 
 async def ask_user(run: Run, step: str, question: str) -> Message | None:
+    """Raises `Failure` if a guard sends the question back."""
+    if run.guarded:
+        question = as_text(await screen(run, f"{step}/asking", "answer", question, question=True))
     answer = _ask(run, step, "question", "user", question)
     if answer.verdict != "answered":
         return None
-    heard = _hear(run, question, answer)
+    run.names.pop("text", None)
     for number, scope in enumerate([run.top, run] if run.agent else [run]):
         for aid in scope.terms.aids:
-            await aid.hear(scope, f"{step}/heard{number}", heard)
-    return heard
-
-
-def _hear(run: Run, question: str, answer: Answered) -> Message:
-    run.dialogue += [Message("assistant", question), user_message(answer.text, answer.inputs, answer.files)]
-    run.heard = answer.text, run.heard[1] if answer.inputs is None else answer.inputs
-    run.names.pop("text", None)
+            await aid.hear(scope, f"{step}/heard{number}", WITHHELD if run.guarded else _message(answer))
+    run.dialogue.append(Message("assistant", question))
+    run.dialogue.append(await hear(run, step, answer))
     return run.dialogue[-1]
 
 
-def recap(run: Run, step: str) -> None:
+async def hear(run: Run, step: str, said: Said | Answered, *, own: bool = False) -> Message:
+    """A message as its guards let it pass. With `own`, those of the agents above have had their say, or have none."""
+    text, inputs, files = said.text, said.inputs, said.files
+    if run.guarded:
+        text, inputs, files = await screen_message(run, step, text, inputs, files, own=own)
+        run.names["text"] = text
+    run.heard = text, run.heard[1] if inputs is None else inputs
+    return user_message(text, inputs, files)
+
+
+def _message(said: Answered) -> Message:
+    return user_message(said.text, said.inputs, said.files)
+
+
+async def recap(run: Run, step: str) -> None:
     """Brings into the dialogue what the user was asked within `step`, whose scopes had dialogues of their own."""
     for asked in run.ledger.asked.under(step):
         answer = run.ledger.answers.get(asked.request.id)
         if answer and (asked.request.kind, answer.verdict) == ("question", "answered"):
-            _hear(run, asked.request.why, answer)
+            run.names.pop("text", None)
+            run.dialogue += [Message("assistant", asked.request.why), await hear(run, asked.step, answer)]
+
+
+@asynccontextmanager
+async def recapped(run: Run, step: str) -> AsyncIterator[None]:
+    """Not when the run parks or stops, as the guards may have yet to see an answer."""
+    try:
+        yield
+    except Exception:
+        await recap(run, step)
+        raise
+    await recap(run, step)
 
 
 def hand_over(run: Run, step: str, why: str) -> str:

@@ -106,7 +106,7 @@ class Playback(Run):
         raise Halt("stopped", f"It would look up {missing.tool}, which the stored run did not.")
 
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
-        if hook.delegates:  # it has no effect of its own, and its calls come back here
+        if hook.delegates or step == "guard":  # it has no effect of its own, and its calls come back here
             return super().start(step, hook, values, on_end)
         mine, theirs = self.ledger.calls.get(step), self.past.calls.get(step)
         old = theirs.settled if theirs and mine and (mine.tool, mine.args) == (theirs.tool, theirs.args) else None

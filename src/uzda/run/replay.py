@@ -89,6 +89,9 @@ def _course(ledger: Ledger) -> Iterator[tuple[str, str]]:
                 yield event.step, "a reply of the model"
             case Checked() if event.about in ("answer", "next", "ask", "say", "handover", "handoff", "step"):
                 yield event.step, f"{event.about}: {event.error or as_text(event.value or 'passed')}"
+            case Checked(about="guard"):
+                found = (f"{it['guard']}: {it['verdict']}" for it in event.value["verdicts"] if it["verdict"] != "pass")
+                yield from ((event.step, it) for it in filter(None, [", ".join(found)]))
             case Ended() if event.status == "stopped" and "seconds" not in str(event.why):  # no time passes here
                 yield f"{turn} (the stop)", str(event.why).partition(",")[0]
             case Ended() if event.status == "done":

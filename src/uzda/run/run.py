@@ -5,143 +5,37 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from uzda.contract.model import Models
 from uzda.data import clean, plain
 from uzda.journal.events import Answered, Asked, Checked, Delta, Lookup, Replied, Resumed
-from uzda.journal.journal import Journal
-from uzda.journal.ledger import Spent
-from uzda.models.base import Message, Model, Prompt
+from uzda.masking import environment
+from uzda.models.base import Model, Prompt
 from uzda.models.prices import priced
 from uzda.run.context import Context, Lookups, Missing
-from uzda.run.meter import Meter
+from uzda.run.scope import Scope
 from uzda.run.stops import Failure, Halt, OverLimit
-from uzda.run.terms import Terms
 from uzda.tools.hook import Call, Hook
 from uzda.tools.threads import Attempt
-from uzda.types import Args, Ceiling, Json, Reply, Request, RequestKind, ToolError
+from uzda.types import Args, Json, Reply, Request, RequestKind, ToolError
 
 T = TypeVar("T")
 MAX_LOOKUPS = 200
-NAP = 2
-"""A sleep of up to this many seconds is not worth parking for."""
 log = logging.getLogger("uzda")
 
 
-class Cast(Protocol):
-    """What the program supplies for each agent of a run. The run's own agent is ""."""
-
-    def model(self, agent: str, using: Models, priced: bool) -> Model: ...
-
-    def deps(self, agent: str) -> Any: ...
-
-
-class Run:
-    """A run as one scope of it sees it. Branches and sub-agents are copies, which share its journal and its locks."""
-
-    def __init__(self, journal: Journal, terms: Terms, cast: Cast) -> None:
-        self.journal, self.ledger, self.terms, self.cast = journal, journal.ledger, terms, cast
-        self.top = self
-        self.agent = ""
-        """The name of the agent at work, unless it is the run's own."""
-        self.speaker = ""
-        """Likewise, of the one that the conversation has been handed to."""
-        self.meters: tuple[Meter, ...] = (Meter(terms),)
-        """One for each agent from the run's own down to this one."""
-        self.ceiling: Ceiling = self.ledger.started.ceiling
-        self.nesting = 0
-        self.quiet = False
-        """Its replies are not for the user, and are not streamed."""
-        self.turn = 0
-        """The turn that the code has reached. It lags behind the ledger while earlier turns are replayed."""
-        self.names: dict[str, Json] = {}
-        self.dialogue: list[Message] = []
-        """What the user and the agent have said to each other."""
-        self.heard: tuple[str, Json] = "", None
-        """The user's latest words and inputs at this point of the code, which on a replay the ledger is ahead of."""
-        self.reacting = False
-        self.closing = False
-        """The turn is over. The runtime's own last calls are made even if a limit ended it."""
-        self.writing = asyncio.Lock()
-        self._models: dict[tuple[str, int], tuple[Model, Models]] = {}
-        self._deadlines: set[asyncio.Timeout] = set()
-
-    # Scopes
-
-    def scope(self, **names: Json) -> Self:
-        it = object.__new__(type(self))
-        vars(it).update(vars(self), names=self.names | names, dialogue=self.dialogue.copy(), quiet=True)
-        return it
-
-    def enter(self, agent: str, since: float = 0) -> Self:
-        """A scope under another agent's contract, with a clean context."""
-        it, team = self.scope(), self.top.terms.team
-        it.agent = "" if team[agent] is self.top.terms else agent
-        it.terms, it.names, it.dialogue = team[agent].under(self.terms) if it.agent else team[agent], {}, []
-        if shape := it.terms.contract.inputs:
-            it.names["inputs"] = shape.defaults | (self.heard[1] or {})
-        it.meters += (Meter(it.terms, Spent(), since),)
-        return it
-
-    @property
-    def text(self) -> str:
-        """The user's latest message or, for a sub-agent, its task."""
-        return str(self.names.get("text", self.ledger.messages[-1].text))
-
-    @property
-    def inputs(self) -> Json:
-        return plain(self.names.get("inputs", self.ledger.inputs or {}))
-
-    def now(self, step: str) -> float:
-        return time.time()
-
-    async def sleep(self, until: float) -> None:
-        if (left := until - time.time()) > NAP:
-            raise Halt("waiting", until=until)
-        if left > 0:
-            await self.journal.commit()
-            await asyncio.sleep(left)
-
-    # Limits
-
-    def proceed(self, *, to_model: bool = False) -> None:
-        """Halts the run unless it may take a new step."""
-        self.in_last_turn()
-        self.heed()
-        for meter in self.meters if to_model or not self.closing else ():
-            meter.check(self.ledger, to_model)
-
-    def seconds_left(self) -> float:
-        return max(min(meter.seconds_left(self.ledger) for meter in self.meters), 0)
-
-    def in_last_turn(self) -> None:
-        if self.turn < len(self.ledger.said):
-            raise Halt("stopped")  # a turn is over once the next has begun
-
-    def heed(self) -> None:
-        """Halts a run that has been called off. Its undo is turn 0, and goes on."""
-        if self.ledger.cancelled and self.turn:
-            raise Halt("cancelled", f"Cancelled by {self.ledger.cancelled.by or 'the owner'}.")
-        if self.ledger.turn.given_up and self.turn and not self.closing:
-            raise Halt("cancelled", self.ledger.turn.given_up)
-
-    async def listen(self) -> None:
-        """Runs beside the work, so that a cancellation does not wait for a slow model."""
-        while not self.ledger.cancelled:
-            await asyncio.sleep(0.5)
-            await self.journal.collect()
-        for deadline in self._deadlines:
-            if not deadline.expired():
-                deadline.reschedule(0)
-
+class Run(Scope):
     # The model
 
     def model(self, using: Models = ()) -> Model:
-        if (key := (self.agent, id(using))) not in self._models:
-            self._models[key] = self.cast.model(self.agent, using, self._priced), using
+        if (key := (id(using), *(id(it.terms) for it in self.meters))) not in self._models:
+            model = self.cast.model(self.agent, using, self._priced)
+            for guards in self._guards():
+                model = guards.shield(self, model)
+            self._models[key] = model, using
         return self._models[key][0]
 
     @property
@@ -229,10 +123,8 @@ class Run:
     async def evaluate(self, work: Callable[[Context], T], step: str, *, judging: bool = False) -> T:
         """Runs `work` again and again, each time with one more fresh look-up, until it lacks none."""
         lookups: Lookups = {}
-        now, above = (
-            self.now(step),
-            [meter.terms for meter in self.meters[:-1]],
-        )  # the time once, or a look-up that takes the time would never be found
+        now = self.now(step)  # once, or a look-up that takes the time would never be found
+        above = [meter.terms for meter in self.meters[:-1]]
         while True:
             try:
                 context = Context(self.terms, self.ledger, now, lookups, self.names.copy())
@@ -283,7 +175,7 @@ class Run:
         call = Call(self.journal.key(step), ledger.run, *given, bool(ledger.exposed), bool(ledger.secret))
         for name in hook.facts:
             values = values | {name: next(it.facts for it in self.terms.tools.values() if it.hook is hook)}
-        return Attempt(hook.function, hook.bind(values, call), on_end)
+        return Attempt(hook.function, hook.bind(values, call), on_end, ledger.memo)
 
     async def invoke(self, step: str, hook: Hook, values: dict[str, Any], timeout: float, what: str = "tool") -> Json:
         """Runs a function that has no effect. Raises its `ToolError`, or a `Failure`."""
@@ -302,6 +194,8 @@ class Run:
 
 def trace(error: BaseException) -> str:
     """The traceback of a user's function, for the journal and the log."""
-    log.debug("A tool failed", exc_info=error)
     frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.endswith("tools/threads.py")]
-    return clean("".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip())
+    text = clean("".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip())
+    if log.isEnabledFor(logging.DEBUG):
+        log.debug("A tool failed:\n%s", environment()(text))
+    return text

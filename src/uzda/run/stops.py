@@ -34,6 +34,14 @@ class OverLimit(Halt):
         self.terms = terms
 
 
+class Blocked(Halt):
+    """A guard has ended the turn. The conversation can go on."""
+
+    def __init__(self, guard: str, why: str) -> None:
+        super().__init__("stopped", why)
+        self.guard = guard
+
+
 class Broken(Stop):
     """An error that is not in the journal, such as a model's, on its way past a workflow's handlers."""
 

@@ -10,6 +10,7 @@ from typing import Any
 from uzda.contract.conditions import Expr
 from uzda.contract.schema import Contract, Limits, Policy, Rule
 from uzda.run.aid import Aid
+from uzda.run.screening import Guards
 from uzda.tools.tool import Tool
 from uzda.types import Json, Level
 
@@ -45,6 +46,9 @@ class Terms:
         self.contract, self.aids = contract, aids
         self.functions: Mapping[str, Any] = {}
         """What the graph's `python` and `workflow` nodes name."""
+        self.guards: Guards | None = None
+        self.secrets: set[str] = set()
+        """The environment variables that the team's contracts call secret."""
         self.team: dict[str, Terms] = {}
         """Every agent that work can reach from this one, by name."""
         self.today = today
@@ -107,8 +111,10 @@ class Terms:
         grants = [grant for i, layer in enumerate(self.layers) if (grant := next(_matches(i, layer, tool), None))]
         if tool.duty:
             given = Grant(0, f"the {tool.duty.section} section", ((0, Rule(level=_usual(tool, "act"))),))
-            if not getattr(self.contract, tool.duty.section):  # an earlier contract
+            if not any(getattr(it, tool.duty.section, None) for it in self.layers):  # an earlier contract
                 return []
+            if tool.duty.floor:
+                return [Grant(0, given.key, ((0, tool.duty.floor),)), *grants]
             return grants if grants and not grants[0].layer else [given, *grants]
         if all(layer.authority is None for layer in self.layers):
             rule = Rule(level=_usual(tool, "propose"), by=None if tool.reads else "user")

@@ -169,13 +169,19 @@ class Account:
             self.line((next(words for change, words in _ROOM.items() if change in value), "dim"))
         elif event.about == "repeats":
             self.line((f"{value} replies brought nothing new", "yellow"))
+        elif event.about == "guard":
+            for it in (it for it in value["verdicts"] if it["verdict"] != "pass" or "unsure" in it["why"]):
+                self.line(
+                    (f"guard {it['guard']} at {value['at']}: {it['verdict']}", "yellow"), f"  {it['why']}", indent=4
+                )
+                self._grounds((), it.get("detail"))
         elif event.about == "note":
             self.line((value, "dim"))
         elif event.about == "sleep":
             self.line((f"sleeps until {when(float(value))}", "dim"))
         elif event.about == "handoff":
             self.line((f"{value['agent']} has the conversation now", "bold"))
-        elif event.about == "python":
+        elif event.about == "python" and (value is not None or self.full):
             self.line(("worked out: ", "dim"), brief(value), indent=4)
         elif event.about == "say" and not self.full:
             self._saying = value  # shown at the next node; the last node's words are the answer

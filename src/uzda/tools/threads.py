@@ -6,12 +6,14 @@ import contextvars
 import inspect
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from queue import SimpleQueue
 from typing import Any
 
 current: contextvars.ContextVar[Any] = contextvars.ContextVar("steps", default=None)
 """The `Steps` of the workflow whose code is running. A tool that it calls is not a part of that code."""
+memo: contextvars.ContextVar[Mapping[Any, Any] | None] = contextvars.ContextVar("memo", default=None)
+"""Within a tool: what its run has worked out, such as its pseudonyms."""
 _MAX_IDLE = 32
 _idle: list[SimpleQueue[Callable[[], None]]] = []
 _tasks: set[asyncio.Task[None]] = set()  # the loop itself holds tasks only weakly
@@ -32,7 +34,13 @@ class Attempt:
     The threads are daemons, unlike an executor's: a tool that hangs must not keep the process from exiting.
     """
 
-    def __init__(self, function: Callable[..., Any], kwargs: dict[str, Any], on_end: Callable[[], None] | None = None):
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        kwargs: dict[str, Any],
+        on_end: Callable[[], None] | None = None,
+        shared: Mapping[Any, Any] | None = None,
+    ):
         self._loop = asyncio.get_running_loop()
         self._on_end = on_end
         self._waiter: asyncio.Future[None] | None = None
@@ -42,6 +50,7 @@ class Attempt:
         self.error: BaseException | None = None
         context = contextvars.copy_context()
         context.run(current.set, None)
+        context.run(memo.set, shared)
         if inspect.iscoroutinefunction(function):
             self._task = self._loop.create_task(self._await(lambda: function(**kwargs)), context=context)
             _tasks.add(self._task)

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, Self, TypedDict, TypeVar
 
 from pydantic import PydanticUserError, ValidationError
 
-from uzda.contract.schema import Facts
+from uzda.contract.schema import Facts, Rule
 from uzda.data import explain
 from uzda.tools.arguments import Arguments, SchemaArguments
 from uzda.tools.hook import Hook
@@ -30,6 +30,8 @@ class Duty(NamedTuple):
     """Only the runtime does."""
     carries: Callable[[Json], tuple[bool, bool]] | None = None
     """For one that gives back what earlier runs wrote: whether a result is untrusted, and whether it is secret."""
+    floor: Rule | None = None
+    """A rule that holds whatever `authority` says."""
 
 
 class Tool(Generic[P, R]):
@@ -137,7 +139,7 @@ class Tool(Generic[P, R]):
 
     def preview(self, function: F) -> F:
         """Registers a function that tells an approver, in text, what the call would change."""
-        self.previewer = Hook(function, self.arguments.names)
+        self.previewer = Hook(function, [*self.arguments.names, *self.hook.parameters])
         return function
 
     def undo(self, function: Any = None, *, idempotent: bool = False) -> Any:

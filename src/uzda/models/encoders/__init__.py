@@ -21,6 +21,7 @@ RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 class Embedder(Protocol):
     name: str
     """Vectors that were made under another name cannot be compared with its own."""
+    local: bool
 
     async def prepare(self) -> bool: ...
 

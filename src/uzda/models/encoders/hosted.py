@@ -36,7 +36,7 @@ class HostedEmbedder:
         assert isinstance(model, Hosted)
         if not (path := model.profile.embeddings):
             raise UsageError(f"{model.title.partition(':')[0]} offers no embeddings. Name another provider.")
-        self.model = model
+        self.model, self.local = model, model.local
         url = model.endpoint.url
         model.endpoint.url = url.with_path(url.path.removesuffix(model.profile.path) + path, keep_query=True)
         self.name = f"{model.author} {encode(model.choice.options).decode()}"

@@ -31,6 +31,8 @@ def _workers(pid: int) -> ThreadPoolExecutor:
 class Encoder:
     """`name` is a hub's `owner/repo`, or the absolute path of a folder with the same files."""
 
+    local = True
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._loading = threading.Lock()

@@ -26,6 +26,8 @@ _starting = threading.Lock()
 class Local(Model):
     """A model run in this process: a `.gguf` file, a hub's `owner/repo` or `owner/repo/file.gguf`, or the default."""
 
+    local = True
+
     def __init__(self, name: str = "") -> None:
         if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "filelock", "numpy"))):
             raise UsageError(

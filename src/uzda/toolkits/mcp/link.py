@@ -9,8 +9,8 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
+from uzda.masking import Mask
 from uzda.toolkits import cut
-from uzda.toolkits.masking import Mask
 from uzda.toolkits.mcp import background, pins, remote
 from uzda.toolkits.mcp.content import MAX_ERROR
 from uzda.toolkits.mcp.settings import Settings

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 
+from uzda.masking import Mask
 from uzda.toolkits import Site, cut, just_under
-from uzda.toolkits.masking import Mask
 from uzda.toolkits.mcp import background, remote
 from uzda.toolkits.mcp.link import Link, Reported
 from uzda.toolkits.mcp.pins import Pins

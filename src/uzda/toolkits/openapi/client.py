@@ -9,9 +9,9 @@ from yarl import URL
 
 from uzda.contract.schema import Facts
 from uzda.data import BAD_JSON, as_text, decode
+from uzda.masking import Mask
 from uzda.sessions import pooled, read_up_to
 from uzda.toolkits import just_under, mended
-from uzda.toolkits.masking import Mask
 from uzda.toolkits.openapi.operation import Operation
 from uzda.toolkits.openapi.request import Request, build, urlencoded
 from uzda.toolkits.openapi.settings import Settings

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct, msgpack
 
+from uzda.run.retention import note_name
 from uzda.toolkits.workspace.bounds import Bounds
 from uzda.toolkits.workspace.scan import FOLDER
 from uzda.toolkits.workspace.text import diff
@@ -87,7 +88,7 @@ class Changes:
         return old, new
 
     def _file(self, call: Call) -> Path:
-        return self.bounds.site.data() / sha256(call.key.encode()).hexdigest()[:32]
+        return self.bounds.site.data() / note_name(call.key)
 
     def _note(self, call: Call) -> _Note | None:
         file = self._file(call)

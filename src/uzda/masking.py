@@ -1,15 +1,23 @@
-"""Keeps credentials out of what a server says back."""
+"""Keeps credentials out of what is said back, stored, logged or shown to a model."""
 
 import html
 import json
+import os
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from uzda.data import as_text
+from uzda.data import as_text, clean
 from uzda.types import Json
+
+_SECRET = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|(?<![A-Z])PASS|_PWD|CREDENTIAL)S?(?:_(?!FILE|PATH|DIR|ID|NAME|UR[LI]|ENV)|$)",
+    re.I,
+)
+_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
 class Mask:
@@ -28,11 +36,15 @@ class Mask:
             for form in _forms(part)
         }
         self.forms = dict(sorted(labels.items(), key=lambda it: -len(it[0])))
+        self._bytes = [form.encode() for form in self.forms]
 
     def __call__(self, value: Json) -> Json:
         """Takes decoded data, so that no way of escaping JSON gets a secret past."""
         whole = as_text(value) if self.forms else ""
         return self._hide(value) if any(form in whole for form in self.forms) else value
+
+    def found_in(self, json: bytes) -> bool:
+        return any(map(json.__contains__, self._bytes))
 
     def _hide(self, value: Json) -> Json:
         if isinstance(value, dict):
@@ -45,6 +57,22 @@ class Mask:
         for form, label in self.forms.items():
             text = text.replace(form, label)
         return value if text == before else text
+
+
+def environment(more: Iterable[str] = ()) -> Mask:
+    """For the variables named in `more`, those whose names say that they are secret, and passwords in URLs."""
+    return _of_environment(tuple(os.environb.items()), frozenset(more))
+
+
+@lru_cache(8)
+def _of_environment(_: object, more: frozenset[str]) -> Mask:
+    found = {name: os.environ[name] for name in more if name in os.environ}
+    for name, value in os.environ.items():
+        secret = it[1] if (it := _IN_URL.search(value)) else value if _SECRET.search(name) else ""
+        # To hide a path, a small number or a plain word such as `postgres` would garble honest text.
+        if not re.fullmatch(r"[/~].*|[a-z]{,15}|[A-Z]{,15}|\d{,11}|.{,7}", secret):
+            found.setdefault(name, secret)
+    return Mask({name: it for name, it in found.items() if clean(it) == it}, shortest=4 if more else 8)
 
 
 def _parts(name: str, value: str, shortest: int) -> Iterator[str]:

@@ -1,0 +1,29 @@
+"""The tables of a SQLite store, version by version."""
+
+MIGRATIONS = (
+    # `events` is the truth. `runs`, `claims` and `totals` index it, and change in the same transactions.
+    """
+    CREATE TABLE events (run TEXT NOT NULL, seq INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+                         PRIMARY KEY (run, seq));
+    CREATE TABLE contracts (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE mail (run TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, key));
+    CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, user TEXT,
+                       status TEXT NOT NULL);
+    CREATE INDEX runs_by_status ON runs (status);
+    CREATE TABLE claims (holder TEXT NOT NULL, name TEXT NOT NULL, amount TEXT NOT NULL, until REAL,
+                         PRIMARY KEY (holder, name));
+    CREATE INDEX claims_by_end ON claims (name, until);
+    CREATE TABLE totals (name TEXT PRIMARY KEY, total TEXT NOT NULL);
+    """,
+    # `user` is a digest in an encrypted store. `key` is the mark of its key.
+    """
+    ALTER TABLE runs ADD COLUMN touched REAL NOT NULL DEFAULT 0;
+    UPDATE runs SET touched = coalesce((SELECT body ->> 'at' FROM events WHERE run = id ORDER BY seq DESC LIMIT 1), 0);
+    CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
+    CREATE TABLE notices (at REAL NOT NULL, action TEXT NOT NULL, subject TEXT, by TEXT, detail TEXT NOT NULL);
+    CREATE INDEX notices_by_subject ON notices (subject);
+    CREATE TABLE settings (salt TEXT NOT NULL, key TEXT);
+    INSERT INTO settings VALUES (hex(randomblob(16)), NULL)
+    """,
+)
+"""The format's version is how many of these a file has had. Add to the list; never edit it."""

@@ -1,0 +1,63 @@
+"""Encryption at rest: AES-256-GCM, under a key from the environment."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from uzda.types import StoreError, UsageError
+
+MAGIC = b"uzda-sealed-1\n"
+MIN_KEY = 32
+
+
+class Seal:
+    def __init__(self, secret: str, variable: str) -> None:
+        if len(secret) < MIN_KEY:
+            raise UsageError(
+                f"{variable} needs at least {MIN_KEY} random characters. `openssl rand -hex 32` makes one."
+            )
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        from cryptography.hazmat.primitives.hashes import SHA256
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+        made = HKDF(SHA256(), 48, None, b"uzda store").derive(os.fsencode(secret))
+        self._cipher, self.mark = AESGCM(made[:32]), made[32:].hex()
+        """`mark` tells keys apart, and says nothing of them."""
+
+    @classmethod
+    def of(cls, variable: str = "UZDA_KEY") -> "Seal | None":
+        return cls(secret, variable) if (secret := os.environ.get(variable, "").strip()) else None
+
+    def close(self, data: bytes, place: str) -> bytes:
+        """It opens only for the same `place`, so that nobody can move it into another run."""
+        return (nonce := os.urandom(12)) + self._cipher.encrypt(nonce, data, place.encode())
+
+    def open(self, data: bytes, place: str) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._cipher.decrypt(data[:12], data[12:], place.encode())
+        except (InvalidTag, ValueError):
+            raise StoreError("A part of the store was encrypted with another key, or has been changed.") from None
+
+    def read(self, path: Path) -> bytes:
+        if not (data := path.read_bytes()):
+            return data
+        if not data.startswith(MAGIC):
+            raise StoreError(f"{path} is not encrypted. Run `uzda rekey`.")
+        return self.open(data[len(MAGIC) :], path.name)
+
+
+def write(path: Path, data: bytes, seal: Seal | None) -> None:
+    """The file changes whole or not at all."""
+    part = path.with_suffix(".part")
+    with open(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(MAGIC + seal.close(data, path.name) if seal else data)
+        file.flush()
+        os.fsync(file.fileno())
+    part.replace(path)
+
+
+def subject(user: str, salt: str) -> str:
+    """Stands for a user where their id may not. Whoever has the store and the id can still match the two."""
+    return hashlib.sha256(f"{salt} {user}".encode()).hexdigest()[:32]

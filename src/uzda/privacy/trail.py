@@ -1,0 +1,59 @@
+"""The audit trail: who did and decided what, and when, with no argument, result or message."""
+
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from uzda.journal.events import Answered, Cancelled, Checked, Ended, Event, Judged, Settled, Started
+from uzda.journal.ledger import Ledger
+from uzda.journal.store import open_store
+
+
+class Entry(Struct):
+    at: float
+    run: str | None
+    agent: str | None
+    user: str | None
+    action: str
+    what: str
+    outcome: str = ""
+    by: str | None = None
+
+
+async def audit_trail(
+    *, user: str | None = None, since: float = 0, store: str | Path | None = None
+) -> AsyncIterator[Entry]:
+    """Run by run, the oldest first, and then the store's notices, in which a user is only a digest."""
+    opened = open_store(store)
+    for run in reversed(await opened.runs(user=user)):
+        ledger = Ledger(run, events := await opened.events(run))
+        for event in events[ledger.started.fork.events if events and ledger.started.fork else 0 :]:
+            for entry in _told(ledger, event) if event.at >= since else ():
+                yield Entry(
+                    event.at, run, getattr(event, "agent", "") or ledger.started.agent, ledger.started.user, *entry
+                )
+    for it in await opened.notices(user):
+        if it.at >= since:
+            yield Entry(it.at, None, None, user or it.subject, it.action, it.detail, "", it.by)
+
+
+def _told(ledger: Ledger, event: Event) -> Iterator[tuple[str, str, str, str | None]]:
+    match event:
+        case Started():
+            yield "start", event.contract, event.ceiling, None
+        case Judged():
+            yield "judge", event.tool, f"{event.level}: {event.rule}", None
+        case Settled():
+            yield "call", event.tool, event.outcome, None
+        case Answered():
+            request = ledger.requests[event.request].request
+            who = None if event.verdict == "expired" else event.by or "the owner"
+            yield request.kind, request.tool or "", event.verdict + " with changes" * bool(event.args), who
+        case Checked(about="guard"):
+            for it in event.value["verdicts"]:
+                yield "guard", f"{it['guard']} at {event.value['at']}", it["verdict"], None
+        case Cancelled():
+            yield "undo" if event.undo else "cancel", "", "", event.by or "the owner"
+        case Ended():
+            yield "end", "", event.status, None
