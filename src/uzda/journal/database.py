@@ -122,6 +122,7 @@ class Database:
             db.execute(f"UPDATE runs SET user = ({first})")
             for table, place in (("events", "run"), ("mail", "run"), ("contracts", "digest")):
                 db.execute(f"UPDATE {table} SET body = closed(opened(body, {place}), {place})")
+            db.execute("DELETE FROM tallies")
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
 
         await asyncio.to_thread(self._rewrite, work)

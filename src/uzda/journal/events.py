@@ -182,6 +182,13 @@ class Ended(Event):
     agent: str = ""
 
 
+class Rated(Event):
+    """A score from 1 to 5, which the work never reads. `by` is the run's user, or None for the store's owner."""
+
+    score: int
+    by: str | None = None
+
+
 class Delta(Event):
     """A piece of a reply as it streams; None withdraws the pieces before. It is the one event never stored."""
 
@@ -190,6 +197,6 @@ class Delta(Event):
 
 _STORED = (
     Started | Said | Resumed | Replied | Checked | Judged | Asked | Answered
-    | Intended | Doubted | Disproved | Settled | Cancelled | Ended
+    | Intended | Doubted | Disproved | Settled | Cancelled | Ended | Rated
 )  # fmt: skip
 decode_event = msgspec.json.Decoder(_STORED, float_hook=Decimal).decode

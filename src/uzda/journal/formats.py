@@ -15,13 +15,14 @@ MIGRATIONS = (
     CREATE INDEX claims_by_end ON claims (name, until);
     CREATE TABLE totals (name TEXT PRIMARY KEY, total TEXT NOT NULL);
     """,
-    # `user` is a digest in an encrypted store. `key` is the mark of its key.
+    # `user` is a digest in an encrypted store. `key` is the mark of its key. `tallies` is only a cache.
     """
     ALTER TABLE runs ADD COLUMN touched REAL NOT NULL DEFAULT 0;
     UPDATE runs SET touched = coalesce((SELECT body ->> 'at' FROM events WHERE run = id ORDER BY seq DESC LIMIT 1), 0);
     CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
     CREATE TABLE notices (at REAL NOT NULL, action TEXT NOT NULL, subject TEXT, by TEXT, detail TEXT NOT NULL);
     CREATE INDEX notices_by_subject ON notices (subject);
+    CREATE TABLE tallies (block INTEGER PRIMARY KEY, edition INTEGER NOT NULL, stamp TEXT NOT NULL, body BLOB NOT NULL);
     CREATE TABLE settings (salt TEXT NOT NULL, key TEXT);
     INSERT INTO settings VALUES (hex(randomblob(16)), NULL)
     """,

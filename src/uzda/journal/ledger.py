@@ -20,6 +20,7 @@ from uzda.journal.events import (
     Intended,
     Judged,
     Marks,
+    Rated,
     Replied,
     Resumed,
     Said,
@@ -137,7 +138,7 @@ class Ledger:
 
     def apply(self, event: Event) -> None:
         self.events.append(event)
-        if not isinstance(event, Answered | Cancelled):  # those come from outside, at any time
+        if not isinstance(event, Answered | Cancelled | Rated):  # those come from outside, at any time
             if not isinstance(event, Started | Said | Resumed):
                 self.turn.seconds += max(event.at - self._clock, 0)
             self._clock = event.at

@@ -8,14 +8,14 @@ from math import inf
 
 from uzda.data import encode
 from uzda.journal.claims import settle, weigh
-from uzda.journal.database import Database
 from uzda.journal.events import Event, decode_event
 from uzda.journal.sealing import subject
 from uzda.journal.store import Batch, Claim, Notice, Store
+from uzda.journal.tallies import Tallies, forget
 from uzda.types import Status
 
 
-class SqliteStore(Database, Store):
+class SqliteStore(Tallies, Store):
     async def append(self, batch: Batch) -> None:
         await self._write(partial(self._append, batch), batch.flush)
 
@@ -71,6 +71,7 @@ class SqliteStore(Database, Store):
 
     async def drop(self, runs: Sequence[str]) -> None:
         def work(db: sqlite3.Connection) -> None:
+            forget(db, runs)
             for table, column in (("events", "run"), ("mail", "run"), ("runs", "id")):
                 db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [[run] for run in runs])
 

@@ -1,7 +1,7 @@
 """What the journal asks of a database."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from math import inf
 from pathlib import Path
@@ -99,6 +99,9 @@ class Store(Protocol):
 
     async def record(self, agent: str, under: str, runs: int) -> tuple[int, int]:
         """How often `agent` succeeded, and how often not: in its own last `runs`, and as a tool in those of `under`."""
+
+    async def tallies(self, tally: Callable[[Iterable[bytes]], bytes], edition: int) -> list[bytes]:
+        """`tally` of each block of runs, given each run's events as a JSON array. It is kept while they stay so."""
 
     async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
         """Leaves an event for the run's owner, unless one waits under `key` or an answer came after event `seen`."""

@@ -16,6 +16,7 @@ from uzda.journal.events import (
     Event,
     Judged,
     Lookup,
+    Rated,
     Replied,
     Said,
     Settled,
@@ -116,6 +117,8 @@ class Account:
                 self._answered(event)
             case Cancelled():
                 self.line((f"{'Undo ordered' if event.undo else 'Cancelled'} by {event.by or 'the owner'}", "bold"))
+            case Rated():
+                self.line((f"Rated {event.score} of 5 by {event.by or 'the owner'}", "bold"))
             case Ended() if self.full:
                 said = as_text(event.output) if event.status == "done" else event.why
                 self.line(
