@@ -14,9 +14,11 @@ from uzda.data import as_text, clean
 from uzda.types import Json
 
 _SECRET = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|(?<![A-Z])PASS|_PWD|CREDENTIAL)S?(?:_(?!FILE|PATH|DIR|ID|NAME|UR[LI]|ENV)|$)",
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|(?<![A-Z])PASS|_PWD|CREDENTIAL)S?\d*"
+    r"(?:_(?!(?:FILE|PATH|DIR|ID|NAME|UR[LI]|ENV)S?(?:_|$))|$)",
     re.I,
 )
+_SURELY = re.compile("API|ACCESS|PRIVATE|TOKEN|SECRET|PASS|PWD|CREDENTIAL|UZDA", re.I)
 _IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
@@ -67,12 +69,20 @@ def environment(more: Iterable[str] = ()) -> Mask:
 @lru_cache(8)
 def _of_environment(_: object, more: frozenset[str]) -> Mask:
     found = {name: os.environ[name] for name in more if name in os.environ}
+    plain = re.findall(r"\w+", os.environ.get("UZDA_PLAIN", ""))
     for name, value in os.environ.items():
         secret = it[1] if (it := _IN_URL.search(value)) else value if _SECRET.search(name) else ""
-        # To hide a path, a small number or a plain word such as `postgres` would garble honest text.
-        if not re.fullmatch(r"[/~].*|[a-z]{,15}|[A-Z]{,15}|\d{,11}|.{,7}", secret):
+        if name not in plain and not _is_honest_text(name, secret):
             found.setdefault(name, secret)
     return Mask({name: it for name, it in found.items() if clean(it) == it}, shortest=4 if more else 8)
+
+
+def _is_honest_text(name: str, value: str) -> bool:
+    """To hide a path, a small number, a plain word or the column in `SORT_KEY` would garble results."""
+    if top := re.fullmatch(r"(/[A-Za-z\d+]*)[A-Za-z\d+/=]*", value):  # Base64 may begin as a path does
+        return len(value) < 30 or (top[1] != "/" and os.path.isdir(top[1]))
+    column = "" if _SURELY.search(name) or "://" in os.environ[name] else "|[a-z][A-Za-z_.]{,23}"
+    return bool(re.fullmatch(rf"[/~].*|[a-z]{{,15}}|[A-Z]{{,15}}|\d{{,11}}|.{{,7}}{column}", value))
 
 
 def _parts(name: str, value: str, shortest: int) -> Iterator[str]:

@@ -112,7 +112,7 @@ async def test_runs_past_their_time_go_but_not_those_that_wait_or_hold_a_doubt(s
         raise RuntimeError
 
     def keeper(*script):
-        return agent(*script, privacy={"keep": 0.2}, tools=[crash], authority={"crash": "act"})
+        return agent(*script, privacy={"keep": "0.2s"}, tools=[crash], authority={"crash": "act"})
 
     await keeper("A zebra.").run()
     waiting, doubt = await keeper(call("ask_user", question="?")).run(), await keeper(call("crash")).run()
@@ -152,7 +152,7 @@ def test_an_encrypted_store_shows_nothing_works_whole_and_changes_its_key(tmp_pa
     monkeypatch.delenv("UZDA_KEY")
     assert "UZDA_KEY is not set" in uzda("runs").stderr
     monkeypatch.setenv("UZDA_OLD_KEY", OTHER)
-    assert "not encrypted" in uzda("rekey").stdout
+    assert "add --off" in uzda("rekey").stderr and "not encrypted" in uzda("rekey", "--off").stdout
     assert uzda("erase", "--user", "anna-77", "--yes", "--json").json["runs"] == 1 and b"zebra" not in everything(store)
 
 

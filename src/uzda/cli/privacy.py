@@ -1,6 +1,7 @@
 """The commands for people's rights, and for the store's key."""
 
 import csv
+import os
 import sys
 from datetime import UTC, datetime
 from typing import Annotated
@@ -11,6 +12,7 @@ from uzda.cli.output import AgentPath, AsJson, out
 from uzda.cli.running import By, User, load
 from uzda.terminal.asking import interactive, wait_for
 from uzda.terminal.text import safe, write
+from uzda.types import UsageError, check_caller
 
 Whose = Annotated[str, typer.Option(metavar="ID", help="The person, as runs name their user.")]
 
@@ -30,8 +32,11 @@ def erase(
 ) -> None:
     """Delete a person's runs, memories and consents for good."""
     from uzda import privacy
+    from uzda.journal.store import store_folder
 
     found = wait_for(privacy.erase(user, by=by, dry=not yes))
+    if not (json or found.runs or found.memories):
+        return write(f"The store in {store_folder(None)} holds no run or memory of '{user}'.", to=sys.stdout)
     if not json:
         counts = f"Runs: {found.runs}. Memories: {found.memories}."
         unfinished = f" Unfinished or in doubt: {', '.join(found.open)}." if found.open else ""
@@ -76,8 +81,10 @@ def audit(
     """Print the audit trail, as CSV: every decision and who made it, with no content."""
     from uzda.privacy.trail import Entry, audit_trail
 
+    check_caller(user)
+
     async def tell() -> None:
-        entries = audit_trail(user=user, since=since.timestamp() if since else 0)
+        entries = audit_trail(user=user, since=since.timestamp() if since and since.year > 1970 else 0)
         if json:
             return out.value([it async for it in entries])
         (table := csv.writer(sys.stdout)).writerow(Entry.__struct_fields__)
@@ -93,10 +100,12 @@ def _cell(text: str) -> str:
     return safe(f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text)
 
 
-def rekey() -> None:
-    """Bring the store from UZDA_OLD_KEY, or no key, to UZDA_KEY, or no key. Stop its other users first."""
+def rekey(off: Annotated[bool, typer.Option("--off", help="Decrypt it.")] = False) -> None:
+    """Bring the store from UZDA_OLD_KEY, or no key, to UZDA_KEY. Stop its other users first."""
     from uzda import privacy
 
+    if off == bool(os.environ.get("UZDA_KEY")):
+        raise UsageError("Either set UZDA_KEY to the new key, or leave it unset and add --off to decrypt the store.")
     write(
         f"The store is {'encrypted under UZDA_KEY' if wait_for(privacy.rekey()) else 'not encrypted'}.", to=sys.stdout
     )

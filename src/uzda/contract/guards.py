@@ -164,6 +164,15 @@ class Guards(Part):
         return ((name, i, guard) for name, guards in self for i, guard in enumerate(guards))
 
 
+def _in_clear_units(value: object) -> object:
+    """Deletion is automatic, so neither `90` for days nor `6m` for months may be taken as it stands."""
+    if not str(value).strip().lower().endswith(("s", "h", "d", "w")):
+        raise ValueError("Give it in days or hours, such as 90d.")
+    return value
+
+
 class Privacy(Part):
     consents: dict[str, Words] = Field({}, description="By purpose: the words that a user agrees to.")
-    keep: Seconds | None = Field(None, description="How long a run is kept after it has ended. Default: for ever.")
+    keep: Annotated[Seconds, BeforeValidator(_in_clear_units)] | None = Field(
+        None, description="How long a run is kept after it has ended. Default: for ever."
+    )

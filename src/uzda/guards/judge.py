@@ -23,7 +23,10 @@ async def confirms(run: Run, step: str, finding: Finding, judge: str) -> tuple[b
     for number, start in enumerate(range(0, len(text), PIECE)):
         data = ({"sources": finding.sources} if finding.sources else {}) | {"text": text[start : start + PIECE + 200]}
         prompt = Prompt(
-            _SYSTEM, [Message("user", f"{as_text(data)}\n\nOf the text: {finding.question}")], (_FINISH,), True
+            _SYSTEM,
+            [Message("user", f"{as_text(run.journal.secrets(data))}\n\nOf the text: {finding.question}")],
+            (_FINISH,),
+            True,
         )
         try:
             reply = await run.reply(f"{step}/{number}", prompt, () if judge == "self" else chosen(judge), quiet=True)

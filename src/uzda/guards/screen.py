@@ -1,10 +1,10 @@
 """The one mechanism of all guards: check, ask a judge if unsure, journal the verdicts, and act on the hardest."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from uzda.contract import guards as g
 from uzda.contract.schema import Policy
@@ -23,6 +23,7 @@ from uzda.run.stops import Blocked, Failure
 from uzda.tools.hook import Hook
 from uzda.types import Attachment, Json, Place, StoreError, ToolError, Verdict
 
+T = TypeVar("T")
 FUNCTION_NAMES = ("text", "at", "user", "roles", "inputs", "deps")
 _LARGE = 50_000  # characters, beyond which a check would hold up other runs
 _HARDNESS = ("pass", *get_args(g.Action))
@@ -48,16 +49,19 @@ class Screen:
     def shield(self, run: Run, model: Model) -> Model:
         return model if model.local or not self.hiding else Shield(model, run, vault_of(run, self.hiding))
 
-    async def screen(self, run: Run, step: str, at: Place, value: Any, *, question: bool = False) -> Any:
+    async def screen(self, run: Run, step: str, at: Place, value: Any, *, aside: bool = False) -> Any:
         """`value` as it may pass. Raises `Blocked`, or `Failure` with what an answer must mend."""
         if self.hiding:
-            vault_of(run, self.hiding)
-        posts = [it for it in self.posts if _applies(it, at, value, question)]
-        if not posts:
-            return value
+            vault = vault_of(run, self.hiding)
+            if at != "answer" and not isinstance(value, Attachment):  # while each value is still beside its label
+                await _searched(vault.names, vault.learn, Flat(value).text)
+        late = run.turn < len(run.ledger.said)  # a guard that was added since must still see what the model will
+        posts = [it for it in self.posts if _applies(it, at, value, aside) and not (late and it.name == "rate")]
         if not isinstance(checked := run.ledger.steps.get(step), Checked):
-            run.in_last_turn()
-            checked = await run.note(step, Checked("guard", await self._decide(run, step, at, value, posts)))
+            if not posts:
+                return value
+            decided = await self._decide(run, step, at, value, posts)
+            checked = run.journal.record(Checked("guard", decided, step=step))
         value = checked.value.get("masked", value)
         hardest: Json = max(checked.value["verdicts"], key=lambda it: _HARDNESS.index(it["verdict"]), default={})
         match hardest.get("verdict"):
@@ -140,9 +144,7 @@ class Screen:
             return await self._function(run, at, text, guard)
         if isinstance(value, Attachment) or post.name == "type":
             return _file(post, value)
-        if len(text) > _LARGE or getattr(guard, "names", False):
-            return await asyncio.to_thread(CHECKS[post.name], guard, text, run)
-        return CHECKS[post.name](guard, text, run)
+        return await _searched(getattr(guard, "names", False), lambda it: CHECKS[post.name](guard, it, run), text)
 
     async def _function(self, run: Run, at: Place, text: str, guard: g.Function) -> Verdict | None:
         given = text, at, run.ledger.started.user, [*run.ledger.roles], run.inputs, run.cast.deps(run.agent)
@@ -161,8 +163,12 @@ class Screen:
         return Verdict(said or "The function said no.")
 
 
-def _applies(post: _Post, at: Place, value: Any, question: bool) -> bool:
-    if at not in post.guard.stands or (question and post.name in ("grounded", "disclaimer")):
+async def _searched(slow: bool, work: Callable[[str], T], text: str) -> T:
+    return await asyncio.to_thread(work, text) if slow or len(text) > _LARGE else work(text)
+
+
+def _applies(post: _Post, at: Place, value: Any, aside: bool) -> bool:
+    if at not in post.guard.stands or (aside and post.name in ("grounded", "disclaimer", "rate", "type")):
         return False
     if isinstance(value, Attachment):  # an image or a PDF, which no check of text can read
         return post.name in ("type", "size") or (post.name == "personal_data" and not post.guard.images)

@@ -63,7 +63,8 @@ class Shield(Model):
         spans = [vault.learn(it.text) for it in new]  # first, as one message may tell what a number in another is
         for message, found in zip(new, spans, strict=True):
             calls = tuple(changed(it, args=self._data(it.args)) for it in message.calls)
-            hidden.messages.append(changed(message, text=vault.hide(message.text, found), calls=calls))
+            files = tuple(changed(it, name=vault.hide(it.name)) for it in message.files)
+            hidden.messages.append(changed(message, text=vault.hide(message.text, found), calls=calls, files=files))
         if tools != [prompt.tools]:
             tools[:] = [prompt.tools]
             hidden.tools = tuple(

@@ -68,7 +68,7 @@ class Database:
             db.execute("PRAGMA secure_delete = ON")
             migrate(db, MIGRATIONS, folder)
             self._salt, self.seal = _unlock(db, seals, folder)
-        self._reader, self._writer = self._connect(), Writer(db)
+        self._reader, self._writer = self._connect(), Writer(db, self.seal.mark if self.seal else None)
         self._reader.create_function("opened", 2, partial(_opened, self.seal), deterministic=True)
         self._body = "opened(body, {})" if self.seal else "CAST(body AS BLOB)"
         weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)

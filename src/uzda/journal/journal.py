@@ -29,7 +29,7 @@ from uzda.masking import Mask, environment
 from uzda.types import StoreError, UsageError
 
 E = TypeVar("E", bound=Event)
-_NO_TEXT = {"kind", "run", "seq", "at", "step", "files"}
+_NO_TEXT = {"kind", "run", "seq", "at", "step", "files", "user", "tool", "outcome", "status"}
 Watch: TypeAlias = Callable[[Event], None]
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from uzda.contract import retrieval
 from uzda.data import as_text
-from uzda.journal.events import Answered, Said
+from uzda.journal.events import Answered, Checked, Said
 from uzda.knowledge.finder import MAX_QUERY
 from uzda.models.base import Message, Prompt
 from uzda.run import gate
@@ -89,8 +89,14 @@ def _troubles(run: Run, halt: Halt | None) -> Iterator[str]:
                 wrong = True
                 yield f"{request.tool} was rejected{f': {event.text}' if event.text else '.'}"
     if wrong:
+        verdicts = (it for it in ledger.events[start:] if isinstance(it, Checked) and it.about == "guard")
+        held = {
+            it.step.rpartition("/")[0]
+            for it in verdicts
+            if any(one["verdict"] not in ("pass", "note") for one in it.value["verdicts"])
+        }
         notes = (
-            f"{call.tool}: {call.settled.note}"
+            call.tool if step in held else f"{call.tool}: {call.settled.note}"
             for step, call in ledger.calls.items()
             if step.startswith((f"{run.turn}/", f"{run.turn}~"))
             and call.settled

@@ -11,7 +11,7 @@ from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
 from uzda.patterns.room import new_history
 from uzda.run.history import History, user_message
-from uzda.run.people import hear, recap
+from uzda.run.people import hear, recap, rehear
 from uzda.run.run import Run
 from uzda.run.screening import ACCEPTED, WITHHELD
 from uzda.run.stops import Halt, HandedOff, OverLimit, TurnOver
@@ -103,13 +103,8 @@ class Talk:
                 message = await hear(run, step, said, own=own)
             else:
                 message = Message("user", note)
-                if run is not self.first and run.terms.guards:  # its own guards have yet to see the user's words
-                    before = run.heard[0]
-                    await hear(run, step, Said(before), own=own)
-                    run.dialogue[:] = [replace(it, text=it.text.replace(before, run.heard[0])) for it in run.dialogue]
-                    if self.history:
-                        (history := new_history(run)).replay(run.dialogue)
-                        self.history = history
+                if run is not self.first and run.terms.guards:
+                    await self._rehear(step)
             for aid in run.terms.aids:
                 if brief := await aid.open(run, step):
                     message = replace(message, text=f"{brief}\n\n{message.text}")
@@ -118,6 +113,14 @@ class Talk:
             if self.history:
                 self.history.cap = None  # it may have been another model that set it
                 self.history.hear(message)
+
+    async def _rehear(self, step: str) -> None:
+        try:
+            await rehear(self.run, step)
+        finally:
+            if self.history:
+                self.history = new_history(self.run)
+                self.history.replay(self.run.dialogue)
 
     async def _work(self, step: str) -> Json:
         run, contract = self.run, self.run.terms.contract

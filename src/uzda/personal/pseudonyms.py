@@ -13,6 +13,7 @@ VAULT = "vault"
 _PLACEHOLDER = re.compile(rf"(?:<|&lt;|\b)((?:{'|'.join(KINDS).upper()})\\?_\d+)(?:>|&gt;|\b)")
 _UNFINISHED = re.compile(r"(?:(?:<|&lt;|\b(?=[A-Z]))[A-Z]{0,8}(?:\\?_?\d{0,9})(?:&g?t?)?|&l?t?)\Z")
 _NUMBERS = re.compile(r"(?<!\d)\d(?:[ ().\u00a0№-]{0,3}\d){6,18}(?!\d)"), re.compile(r"\d{7,}")
+_ESCAPE = re.compile(r"%[\dA-Fa-f]{2}|\\|&#?\w+;")
 _NOT_DIGIT = re.compile(r"\D")
 
 
@@ -34,6 +35,7 @@ class Vault:
         self._by_digits: dict[str, str] = {}
         self._by_words: dict[str, str] = {}
         self._spellings: set[str] = set()
+        self._literal: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._fresh: list[list[str]] = []
         self._words: tuple[int, re.Pattern[str] | None] = 0, None
@@ -45,7 +47,9 @@ class Vault:
         for kind, key, spelling in entries:
             if (kind, key) not in self._by_key:
                 self._counts[kind] += 1
-                self._real[label := f"{kind.upper()}_{self._counts[kind]}"] = spelling
+                self._real[label := f"{kind.upper()}_{self._counts[kind]}"] = (
+                    key if _ESCAPE.search(spelling) else spelling
+                )
                 self._by_key[kind, key] = f"<{label}>"
             self._spellings.add(spelling)
             if kind in ("name", "address"):
@@ -72,6 +76,7 @@ class Vault:
         """Where values stand in `text`, each with its placeholder. They do not overlap."""
         spans = self.learn(text) if spans is None else spans
         with self._lock:
+            self._literal.update(_PLACEHOLDER.findall(text) if "_" in text else ())  # a column named EMAIL_1, say
             found = [(it.start, it.end, self._by_key.get((it.kind, it.key), f"<{it.kind.upper()}>")) for it in spans]
             for pattern in _NUMBERS if self._by_digits else ():
                 numbers = ((it, self._by_digits.get(_NOT_DIGIT.sub("", it[0]))) for it in pattern.finditer(text))
@@ -118,7 +123,9 @@ class Vault:
             return [self.restore(it) for it in value]
         if not isinstance(value, str):
             return value
-        return _PLACEHOLDER.sub(lambda it: self._real.get(it[1].replace("\\", ""), it[0]), value)
+        return _PLACEHOLDER.sub(
+            lambda it: it[0] if it[0] in self._literal else self._real.get(it[1].replace("\\", ""), it[0]), value
+        )
 
 
 class Restorer:

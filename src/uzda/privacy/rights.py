@@ -88,7 +88,11 @@ async def consent(
     _named(user)
     if not (isinstance(purpose, str) and purpose.strip() and purpose.isprintable()):
         raise UsageError("A purpose is named by a line of text, as under `privacy.consents`.")
-    await open_store(store).notice("consent" if given else "withdraw", user, by, purpose)
+    opened = open_store(store)
+    known = sorted({it.detail for it in await opened.notices(user) if it.action == "consent"})
+    if not given and purpose not in known:
+        raise UsageError(f"'{user}' has never consented to '{purpose}'. On record: {', '.join(known) or 'nothing'}.")
+    await opened.notice("consent" if given else "withdraw", user, by, purpose)
 
 
 async def purge(agent: "Agent") -> int:

@@ -114,6 +114,11 @@ def _edited(ledger: Ledger, request: Request, changes: Args, terms: "Terms | Non
     call = ledger.calls[ledger.requests[request.id].step]
     if call.intents:
         raise UsageError("This call has been attempted already, so its arguments cannot change. Approve or reject it.")
+    if request.tool == "guard" and [(key, type(it)) for key, it in changes.items()] not in (
+        [],
+        [("text", type((request.args or {}).get("text")))],
+    ):
+        raise UsageError("Only `text` can be changed, to a value of the same type. The request is still open.")
     args = ((call.given if call.judged else request.args) or {}) | changes
     try:
         if terms and (tool := terms.of(request.agent or "").tools.get(call.tool)):

@@ -1,7 +1,7 @@
 """The steps that wait for a person. Without an answer the run parks, and comes back to them by replay."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from uzda.data import as_text
 from uzda.journal.events import Answered, Asked, Said
@@ -9,7 +9,7 @@ from uzda.models.base import Message
 from uzda.run.history import user_message
 from uzda.run.run import Run
 from uzda.run.screening import WITHHELD, screen, screen_message
-from uzda.run.stops import Halt
+from uzda.run.stops import Blocked, Halt
 from uzda.types import Args, RequestKind
 
 
@@ -23,7 +23,7 @@ def _ask(run: Run, step: str, kind: RequestKind, by: str | None, why: str) -> An
 async def ask_user(run: Run, step: str, question: str) -> Message | None:
     """Raises `Failure` if a guard sends the question back."""
     if run.guarded:
-        question = as_text(await screen(run, f"{step}/asking", "answer", question, question=True))
+        question = as_text(await screen(run, f"{step}/asking", "answer", question, aside=True))
     answer = _ask(run, step, "question", "user", question)
     if answer.verdict != "answered":
         return None
@@ -44,6 +44,21 @@ async def hear(run: Run, step: str, said: Said | Answered, *, own: bool = False)
         run.names["text"] = text
     run.heard = text, run.heard[1] if inputs is None else inputs
     return user_message(text, inputs, files)
+
+
+async def rehear(run: Run, step: str) -> None:
+    """After a hand-off: the new agent's own guards have yet to see all that the user has said."""
+    was, latest = [*run.dialogue], run.heard[0]
+    said = [i for i, it in enumerate(was) if it.role == "user" and it != WITHHELD]
+    last = said.pop() if said and was[said[-1]].text == latest else None
+    run.dialogue[:] = [WITHHELD if it.role == "user" else it for it in was]
+    for i in said:
+        with suppress(Blocked):
+            passed = await screen_message(run, f"{step}/said{i}", was[i].text, None, was[i].files, own=True, aside=True)
+            run.dialogue[i] = user_message(*passed)
+    message = await hear(run, step, Said(latest, files=() if last is None else was[last].files), own=True)
+    if last is not None:
+        run.dialogue[last] = message
 
 
 def _message(said: Answered) -> Message:

@@ -1,5 +1,6 @@
 """Where a run meets its guards. Those of every agent above a scope hold in it too."""
 
+import re
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 ACCEPTED = "answer"
 """The step of the one delta that gives an answer which has passed its guards."""
+_ONE_WORD = re.compile(r"[a-z]{1,12}\.[a-z]{1,4}")
 WITHHELD = Message("user", "(This message was withheld.)")
 
 
@@ -23,28 +25,30 @@ class Guards(Protocol):
 
     def shield(self, run: "Run", model: Model) -> Model: ...
 
-    async def screen(self, run: "Run", step: str, at: Place, value: Any, *, question: bool = False) -> Any: ...
+    async def screen(self, run: "Run", step: str, at: Place, value: Any, *, aside: bool = False) -> Any: ...
 
 
-async def screen(run: "Run", step: str, at: Place, value: Any, *, question: bool = False, own: bool = False) -> Any:
+async def screen(run: "Run", step: str, at: Place, value: Any, *, aside: bool = False, own: bool = False) -> Any:
+    """An `aside` is no whole message, file or answer, but a question, a file's name or a message heard before."""
     for level, meter in reversed([*enumerate(run.meters)][-1 if own else 0 :]):
         for number, terms in enumerate([meter.terms, meter.terms.today]):
             if terms and terms.guards:
                 (scope := run.scope()).terms = terms
-                value = await terms.guards.screen(
-                    scope, f"{step}/guard{level}{'t' * number}", at, value, question=question
-                )
+                value = await terms.guards.screen(scope, f"{step}/guard{level}{'t' * number}", at, value, aside=aside)
     return value
 
 
 async def screen_message(
-    run: "Run", step: str, text: str, inputs: Json, files: tuple[Attachment, ...], *, own: bool
+    run: "Run", step: str, text: str, inputs: Json, files: tuple[Attachment, ...], *, own: bool, aside: bool = False
 ) -> Any:
     """The same three, as they may pass."""
     passed = []
-    said = await screen(run, step, "input", {"text": text, "inputs": inputs} if inputs else text, own=own)
+    said = await screen(run, step, "input", {"text": text, "inputs": inputs} if inputs else text, own=own, aside=aside)
     text, inputs = (said.get("text", ""), said.get("inputs")) if inputs and isinstance(said, dict) else (said, None)
     for number, file in enumerate(files):
+        if not _ONE_WORD.fullmatch(file.name):
+            name = await screen(run, f"{step}/name{number}", "attachment", file.name, aside=True)
+            file = replace(file, name=as_text(name))
         if file.media_type == "text/plain":
             content = await screen(run, f"{step}/file{number}", "attachment", file.data.decode())
             passed.append(replace(file, data=as_text(content).encode()))
