@@ -60,6 +60,6 @@ graph:
     next: paid
   paid: {say: "{state.pay or 'Your refund has been noted.'}"}
   unpaid: {say: "I could not refund order {state.load.id}. {state.pay.error}"}
-  status: {say: "Order {state.load.id} ({state.load.item}, ${state.load.total}) is {state.load.status}."}
+  status: {say: "Order {state.load.id} ({state.load.item}, ${state.load.total}, to {state.load.address}) is {state.load.status}."}
   not_yours: {say: "I cannot find order {state.read.order_id} among yours."}
   person: {handover: "This is not about an order: {text}"}

@@ -25,9 +25,13 @@ INSERT OR IGNORE INTO orders VALUES
 """
 
 
+ADDRESSES = {"c-1": "7 Birch Lane", "c-2": "12 Harbour Road"}
+
+
 @contextmanager
-def shop():
-    with closing(sqlite3.connect(os.environ.get("SHOP_DB") or Path(__file__).with_name("shop.db"))) as db, db:
+def shop(path: Path | None):
+    """An eval gives each case a shop of its own, as `call.deps`."""
+    with closing(sqlite3.connect(path or os.environ.get("SHOP_DB") or Path(__file__).with_name("shop.db"))) as db, db:
         db.executescript(SETUP)
         yield db
 
@@ -40,25 +44,27 @@ class Order:
     total: Decimal
     refunded: Decimal
     status: str
+    address: str
 
 
 @tool(effect="read", trusted=True)
-def get_order(order_id: str) -> Order:
+def get_order(order_id: str, call: Call) -> Order:
     """Look up one order."""
     query = "SELECT customer, item, total, status, amount FROM orders LEFT JOIN refunds ON order_id = id WHERE id = ?"
-    with shop() as db:
+    with shop(call.deps) as db:
         row = db.execute(query, [order_id]).fetchone()
     if not row:
         raise ToolError(f"There is no order {order_id}.")
     customer, item, total, status, refunded = row
-    return Order(order_id, customer, item, Decimal(total), Decimal(refunded or 0), "refunded" if refunded else status)
+    status = "refunded" if refunded else status
+    return Order(order_id, customer, item, Decimal(total), Decimal(refunded or 0), status, ADDRESSES[customer])
 
 
 @tool(effect="critical", trusted=True, timeout=10)
 def refund(order_id: str, amount: Annotated[Decimal, Field(gt=0, decimal_places=2)], call: Call) -> str:
     """Send money back. An order can be refunded once."""
     try:
-        with shop() as db:
+        with shop(call.deps) as db:
             db.execute("INSERT INTO refunds VALUES (?, ?, ?)", [call.key, order_id, str(amount)])
     except sqlite3.IntegrityError:
         raise ToolError("It has already been refunded.") from None
@@ -67,11 +73,11 @@ def refund(order_id: str, amount: Annotated[Decimal, Field(gt=0, decimal_places=
 
 @refund.verify
 def refund_arrived(call: Call) -> bool:
-    with shop() as db:
+    with shop(call.deps) as db:
         return db.execute("SELECT 1 FROM refunds WHERE key = ?", [call.key]).fetchone() is not None
 
 
 @refund.undo(idempotent=True)
 def take_back(call: Call) -> None:
-    with shop() as db:
+    with shop(call.deps) as db:
         db.execute("DELETE FROM refunds WHERE key = ?", [call.key])

@@ -117,7 +117,7 @@ class Agent:
             self.binding.cover(journal)
             if run is None:
                 await self._expire()
-                await Cast(self.binding).check(said.files)
+                await self._cast(None).check(said.files)
                 await self.binding.prepare(user, roles, team)
                 await store.keep(self.binding.digest, self.binding.stored)
                 journal.record(self._start(user, max_level or "act", team))
@@ -126,7 +126,7 @@ class Agent:
                 self._check_mine(ledger)
                 desk.check_speaker(ledger, user, max_level, team)
                 await self.binding.prepare(user, roles, ledger.started.team)
-                await Cast(self.binding, ledger.started.model).check(said.files)
+                await self._cast(ledger.started.model).check(said.files)
                 if (
                     ledger.status == "waiting"
                     and ledger.due
@@ -182,7 +182,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        await Cast(self.binding, ledger.started.model).check()
+        await self._cast(ledger.started.model).check()
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)
@@ -227,7 +227,7 @@ class Agent:
             old = past.started
             started = self._start(old.user, old.ceiling if live or old.ceiling == "analyse" else "decide", old.team)
             started.model, started.fork = started.model or (old.model if old.agent == self.name else None), fork
-            await Cast(self.binding, started.model).check()
+            await self._cast(started.model).check()
             await self.binding.prepare(old.user, past.roles, old.team)
             await self.store.keep(self.binding.digest, self.binding.stored)
             journal.watch = None  # what it inherits is not news
@@ -257,6 +257,12 @@ class Agent:
             self._swept = time.time()
             await retention.expire(self.store, self.name, self.binding.keep, most=50)
 
+    def _cast(self, begun_with: str | None) -> Cast:
+        return Cast(self.binding, begun_with)
+
+    def _run_of(self, journal: Journal, terms: Terms) -> Run:
+        return Run(journal, terms, self._cast(journal.ledger.started.model))
+
     def _start(self, user: str | None, ceiling: Ceiling, team: str | None) -> Started:
         return Started(self.name, self.binding.digest, self._path, user, ceiling, Cast(self.binding).override(), team)
 
@@ -266,7 +272,7 @@ class Agent:
         self.binding.cover(journal)
         if always or ledger.due:
             terms = await self._terms_of(ledger.started.contract, journal.store)
-            await drive(Run(journal, terms, Cast(self.binding, ledger.started.model)), converse, self.binding.mask)
+            await drive(self._run_of(journal, terms), converse, self.binding.mask)
         else:
             await journal.commit()
         return self._result(ledger)

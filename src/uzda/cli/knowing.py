@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from uzda.cli.output import AgentPath, AsJson, out
+from uzda.cli.output import AgentPath, AsJson, out, progress_bar
 from uzda.cli.running import User, UserRoles, load
 from uzda.terminal.account import when
 from uzda.terminal.asking import wait_for
-from uzda.terminal.text import safe, write
+from uzda.terminal.text import write
 from uzda.types import UsageError
 
 
@@ -26,24 +26,8 @@ def index(
             write((f"Version {it.number}, {when(it.at)}", "bold"), to=sys.stdout)
             write(it.text, to=sys.stdout, indent=2)
         return out.value(found) if json else None
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = bar.add_task("")
-
-    def progress(done: int, total: int, file: str) -> None:
-        if sys.stderr.isatty():
-            bar.update(task, completed=done, total=total, description=safe(file))
-            bar.start()
-        elif file:
-            write(f"Indexing: {done} of {total} files done.")
-
-    try:
+    with progress_bar("Files") as progress:
         report = wait_for(library.index(progress))
-    finally:
-        bar.live.stop()
     if json:
         return out.value(report)
     for lead, colour, notes in (("Skipped", "red", report.skipped), ("Partly read", "yellow", report.warnings)):

@@ -2,6 +2,9 @@
 
 import os
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, TextIO
 
 import typer
@@ -65,6 +68,36 @@ def _tell(result: Result, account: Account | None, asked: bool) -> None:
     if result.wakes:
         onward = f" It sleeps until {when(result.wakes)}. After that, `uzda wake` carries it on."
     write(status, f" {result.error}" if result.error else "", onward)
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[..., None]]:
+    """Gives a function of what is done, of how many, and perhaps the one at hand. With no terminal, it writes lines."""
+    if not sys.stderr.isatty():
+        told = [time.monotonic()]
+
+        def tell(done: int, total: int, at: str = "") -> None:
+            if done < total and (not done or time.monotonic() > told[0] + 5):
+                told[0] = time.monotonic()
+                write(f"{what}: {done} of {total} done.")
+
+        yield tell
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("")
+
+    def show(done: int, total: int, at: str = "") -> None:
+        bar.update(task, completed=done, total=total, description=safe(at))
+        bar.start()
+
+    try:
+        yield show
+    finally:
+        bar.live.stop()
 
 
 out = Output()

@@ -23,33 +23,33 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,99})(_\d{3})*(\.\d+)?([eE][-+]?\d{1,3})?")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(most + 1)
     except OSError as error:
         raise ContractError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise ContractError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+    if len(content) > most:
+        raise ContractError(f"{path} is larger than the limit of {most:,} bytes.")
     return content
 
 
-def read_yaml(path: Path) -> tuple[Json, dict[Place, int]]:
-    """The file's one document, and the line of each place in it."""
-    reader = _Reader(path)
+def read_yaml(path: Path, scale: int = 1) -> tuple[Json, dict[Place, int]]:
+    """The file's one document, and the line of each place in it. `scale` multiplies the limits on size."""
+    reader = _Reader(path, scale)
     try:
         return reader.document(), reader.lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, and put text that holds `: `, `#`, `[`, `{` or `*` in quotes."
-        near = b"\n".join(read_bytes(path).splitlines()[max(line - 2, 0) : line])
+        near = b"\n".join(reader.content.splitlines()[max(line - 2, 0) : line])
         if "\u00a0".encode() in near:
             hint = "There is a no-break space here. Type an ordinary one."
         elif b"```" in near:
             hint = "Take out the ``` lines."
         raise ContractError(f"{path}:{line}: This is not valid YAML: {error.problem}. {hint}") from None
     except yaml.YAMLError as error:
-        line = read_bytes(path).count(b"\n", 0, getattr(error, "position", 0)) + 1
+        line = reader.content.count(b"\n", 0, getattr(error, "position", 0)) + 1
         raise ContractError(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
@@ -60,9 +60,9 @@ def scalar(text: str) -> Json:
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.events: Iterator[yaml.Event] = yaml.parse(read_bytes(path), Loader=yaml.CSafeLoader)
+    def __init__(self, path: Path, scale: int) -> None:
+        self.path, self.content, self.most = path, read_bytes(path, MAX_BYTES * scale), MAX_VALUES * scale
+        self.events: Iterator[yaml.Event] = yaml.parse(self.content, Loader=yaml.CSafeLoader)
         self.lines: dict[Place, int] = {}
         self.anchors: dict[str | None, tuple[Json, int]] = {}
         self.values = 0
@@ -87,8 +87,8 @@ class _Reader:
         self.lines.setdefault(place, _line(event))
         before, value = self.values, None
         self.values += 1
-        if len(place) > MAX_DEPTH or self.values > MAX_VALUES:
-            raise self.error(event, f"The file is over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
+        if len(place) > MAX_DEPTH or self.values > self.most:
+            raise self.error(event, f"The file is over the limit of {MAX_DEPTH} levels or {self.most:,} values.")
         if getattr(event, "tag", None):
             raise self.error(event, "YAML reads `!` as a tag. Put the text in quotes, or write `not`.")
         match event:

@@ -121,7 +121,7 @@ def open_store(location: str | Path | None = None) -> Store:
     """The store at `location`, else at `UZDA_STORE`, else in the user's data folder."""
     from uzda.journal.sqlite import SqliteStore
 
-    return SqliteStore.at(store_folder(location))
+    return location if isinstance(location, SqliteStore) else SqliteStore.at(store_folder(location))
 
 
 def store_folder(location: str | Path | None) -> Path:
