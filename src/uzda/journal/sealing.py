@@ -16,6 +16,7 @@ class Seal:
             raise UsageError(
                 f"{variable} needs at least {MIN_KEY} random characters. `openssl rand -hex 32` makes one."
             )
+        from cryptography.exceptions import InvalidTag
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
         from cryptography.hazmat.primitives.hashes import SHA256
         from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -23,6 +24,7 @@ class Seal:
         made = HKDF(SHA256(), 48, None, b"uzda store").derive(os.fsencode(secret))
         self._cipher, self.mark = AESGCM(made[:32]), made[32:].hex()
         """`mark` tells keys apart, and says nothing of them."""
+        self._wrong = InvalidTag, ValueError  # an import in `open` would cost as much as the decryption
 
     @classmethod
     def of(cls, variable: str = "UZDA_KEY") -> "Seal | None":
@@ -33,11 +35,9 @@ class Seal:
         return (nonce := os.urandom(12)) + self._cipher.encrypt(nonce, data, place.encode())
 
     def open(self, data: bytes, place: str) -> bytes:
-        from cryptography.exceptions import InvalidTag
-
         try:
             return self._cipher.decrypt(data[:12], data[12:], place.encode())
-        except (InvalidTag, ValueError):
+        except self._wrong:
             raise StoreError("A part of the store was encrypted with another key, or has been changed.") from None
 
     def read(self, path: Path) -> bytes:

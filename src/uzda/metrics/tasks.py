@@ -1,12 +1,11 @@
-"""A run's events, counted task by task. It reads only the fields that it counts, as a `Ledger` is too slow here."""
+"""A run's events, counted task by task."""
 
 import re
 from decimal import Decimal
 
-from msgspec import Raw, Struct, json
+from msgspec import Struct, json
 
-from uzda.journal.events import Fork
-from uzda.types import Usage
+from uzda.metrics.skimming import Glimpse, Reply, Request, skim
 
 EDITION = 1
 """Raise it with any change to `Task` or to how it is counted, so that stores count again."""
@@ -51,51 +50,9 @@ class Task(Struct, array_like=True, gc=False):
     verdicts: list[tuple[str, str]] = []
 
 
-class _Call(Struct, gc=False):
-    name: str
-    error: str = ""
-
-
-class _Reply(Struct, frozen=True, gc=False):
-    calls: tuple[_Call, ...] = ()
-    usage: Usage = Usage()
-    cut: bool = False
-
-
-class _Request(Struct, gc=False):
-    id: str
-    kind: str
-    expires: float | None = None
-
-
-class _Event(Struct, gc=False):
-    """The fields of every kind in one class."""
-
-    kind: str
-    at: float = 0
-    step: str = ""
-    reply: _Reply = _Reply()
-    tool: str = ""
-    rule: str = ""
-    outcome: str = ""
-    about: str = ""
-    value: Raw = Raw(b"null")
-    error: str | None = None
-    status: str = ""
-    request: _Request | str = ""
-    verdict: str = ""
-    agent: str = ""
-    contract: str = ""
-    fork: Fork | None = None
-    score: int = 0
-
-
-_decode = json.Decoder(list[_Event]).decode
-
-
 def tasks_of(stored: bytes) -> list[Task]:
     """`stored` is a run's events as a JSON array. The kinds are tested in the order of how common they are."""
-    first = (events := _decode(stored))[0]
+    first = (events := skim(stored))[0]
     own = first.fork.events if first.fork else 1
     task, clock = Task(first.agent, first.contract, first.at), first.at
     tasks, run = [task] if first.fork else [], _Run()
@@ -142,17 +99,17 @@ class _Run:
     """What one event needs to know of those before it."""
 
     def __init__(self) -> None:
-        self.judged: dict[str, _Event] = {}
+        self.judged: dict[str, Glimpse] = {}
         self.approvals: dict[str, tuple[float, float | None]] = {}
         self.coordinating: set[str] = set()
-        self.calling: list[tuple[Task, _Reply]] = []
+        self.calling: list[tuple[Task, Reply]] = []
         self.scopes: set[str] = set()
         self.agents: set[str] = set()
         self.searched = False
         self.claims: dict[str, bool] = {}
         self.rated: Task | None = None
 
-    def learn(self, event: _Event) -> None:
+    def learn(self, event: Glimpse) -> None:
         if event.about == "step" and json.decode(event.value)[0] in _COORDINATING:
             self.coordinating.add(event.step.removesuffix("/is"))
         elif event.about == "began":
@@ -162,7 +119,7 @@ class _Run:
         elif event.tool == "search_knowledge":
             self.searched = True
 
-    def replied(self, task: Task, event: _Event) -> None:
+    def replied(self, task: Task, event: Glimpse) -> None:
         reply, step = event.reply, event.step
         tokens = (usage := reply.usage).input_tokens + usage.output_tokens
         task.replies += 1
@@ -187,7 +144,7 @@ class _Run:
             task.misshapen += 1
             task.errors += 1
 
-    def settled(self, task: Task, event: _Event) -> None:
+    def settled(self, task: Task, event: Glimpse) -> None:
         task.calls += 1
         if event.outcome == "done":
             task.done += 1
@@ -201,7 +158,7 @@ class _Run:
             task.refused += not miscalled
             task.errors += 1
 
-    def checked(self, task: Task, event: _Event) -> None:
+    def checked(self, task: Task, event: Glimpse) -> None:
         if event.about == "answer":
             task.answers += 1
             if error := event.error:
@@ -225,14 +182,15 @@ class _Run:
         task.unsupported += unsupported and not self.claims.get(answer)
         self.claims[answer] = unsupported or self.claims.get(answer, False)
 
-    def asked(self, task: Task, event: _Event) -> None:
-        assert isinstance(request := event.request, _Request)
+    def asked(self, task: Task, event: Glimpse) -> None:
+        request = event.request
+        assert isinstance(request, Request)
         task.handovers += request.kind == "handover"
         if request.kind == "approval":
             task.approvals += 1
             self.approvals[request.id] = event.at, request.expires
 
-    def told(self, task: Task, event: _Event) -> None:
+    def told(self, task: Task, event: Glimpse) -> None:
         if event.kind == "rated":
             (self.rated or task).rating = 0
             self.rated, task.rating = task, event.score
@@ -241,7 +199,7 @@ class _Run:
             task.approved += event.verdict == "approved"
             task.waits.append(max(min(event.at, expires or event.at) - at, 0))
 
-    def count_delegation(self, events: list[_Event]) -> None:
+    def count_delegation(self, events: list[Glimpse]) -> None:
         """A known task opens a scope too, but only an agent's steps bear its name."""
         names = {part for event in events for part in event.step.split("/")}
         agents = self.agents | ({it.tool for it in events if it.step in self.scopes} & names)
