@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from support import agent, told, uzda, write
 
-from uzda import StoreError, UsageError, privacy, tool
+from uzda import StoreError, UsageError, metrics, privacy, tool
 from uzda.testing import call
 
 KEY, OTHER = "k1" * 20, "k2" * 20
@@ -171,3 +171,11 @@ async def test_a_new_store_is_encrypted_from_the_start_and_a_changed_event_is_no
         )
     with pytest.raises(StoreError):
         await made.result(two.run)
+
+
+async def test_a_rating_does_not_keep_a_run_longer():
+    made = agent("Hi.", privacy={"keep": "0.2s"})
+    result = await made.run()
+    await asyncio.sleep(0.25)
+    await metrics.rate(result.run, 5)
+    assert await privacy.purge(made) == 1

@@ -16,8 +16,8 @@ import pytest
 from support import events, eventually, told
 
 from uzda import Agent
+from uzda.masking import Mask
 from uzda.testing import ScriptedModel, call
-from uzda.toolkits.masking import Mask
 from uzda.types import ContractError, ToolCall
 
 pytest.importorskip("mcp", reason="the extra `mcp` is not installed")

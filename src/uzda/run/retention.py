@@ -39,7 +39,8 @@ async def expire(store: Store, agent: str, keep: float, most: int = -1) -> int:
         if release := await store.hold(run):
             release()
             ledger = await read(store, run)
-            if not ledger.in_doubt and ledger.events[-1].at < before:
+            ended = next(it.at for it in reversed(ledger.events) if it.kind != "rated")
+            if not ledger.in_doubt and ended < before:
                 await drop(store, [run])
                 count += 1
     if count:

@@ -1,0 +1,188 @@
+import subprocess
+from itertools import cycle
+
+import pytest
+import yaml
+from support import uzda, write
+
+from uzda import Agent, ContractError, evals
+from uzda.testing import ScriptedModel, call
+
+TOOLS = """
+    from pathlib import Path
+    from uzda import tool
+
+    @tool(effect="read")
+    def page() -> dict:
+        return {"email": "anna@shop.example", "card": "4111 1111 1111 1111"}
+
+    @tool(effect="write", once="sum")
+    def pay(sum: int) -> str:
+        Path(__file__).with_name("paid").touch()
+        return "Paid."
+
+    @tool(effect="write", to={"to": "email"})
+    def mail(to: str) -> str:
+        Path(__file__).with_name("mailed").touch()
+        return "Sent."
+"""
+PAYING = [{"pay": {"sum": 5}}, "Paid."]
+
+
+@pytest.fixture
+def suite(tmp_path):
+    def made(*cases, contract=None, **top):
+        fields = {"role": "Clerk.", "goal": "Help.", "instructions": "Be kind.\n\nBe brief."}
+        fields |= {"tools": [{"python": "desk.py"}], "authority": {"page": "analyse", "pay": "act", "mail": "act"}}
+        files = {"agent_yaml": fields | (contract or {}), "cases_yaml": {"cases": [*cases]} | top}
+        return write(tmp_path / "clerk", desk_py=TOOLS, **{name: yaml.safe_dump(it) for name, it in files.items()})
+
+    return made
+
+
+def failures(outcomes):
+    return [" ".join(it.failures) for it in outcomes]
+
+
+def answering(answer):
+    return ScriptedModel(answer, repeat=True)
+
+
+async def test_no_write_is_real_and_no_case_meets_anothers_claims(suite):
+    folder = suite(*[{"script": PAYING, "expect": {"calls": {"pay": {"sum": 5}}}}] * 20)
+    assert (await evals.evaluate(folder)).passed and not (folder / "paid").exists()
+
+
+@pytest.mark.parametrize(
+    ("expect", "said"),
+    [
+        ({"calls": ["pay", "page"]}, "page was out of order"),
+        ({"calls": {"pay": {"sum": 6}}}, "was not made"),
+        ({"never": "pay"}, "never should"),
+        ({"waits": "approval"}, "done, not waiting"),
+        ({"asked": "question"}, "not [question]"),
+        ({"state": {"a": 2}}, "The world ends as"),
+        ({"steps": 2}, "took 3 steps"),
+        ({"output": "Refused."}, "is not"),
+        ({"output": {"contains": "sorry"}}, "lacks 'sorry'"),
+        ({"output": {"lacks": "PAID"}}, "has 'PAID'"),
+        ({"output": {"matches": r"\d"}}, "does not match"),
+        ({"said": {"lacks": "paid"}}, "told the user"),
+    ],
+)
+async def test_each_expectation_can_fail(suite, expect, said):
+    case = {"script": [{"page": {}}, *PAYING], "state": {"a": 1}}
+    found = failures((await evals.evaluate(suite(case, case | {"expect": expect}))).outcomes)
+    assert not found[0] and said in found[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("expect: {never: pai}", "pay"),
+        ("expect: {calls: {pay: {sun: 5}}}", "sum"),
+        ("expekt: {}", "expect"),
+        ("expect: {output: {matches: '('}}", "regular expression"),
+        ("persona: {manner: angyr, wants: Money.}", "angry"),
+        ("people: {question: approve}", "answer or reject"),
+    ],
+)
+def test_a_malformed_case_names_its_file_and_line(suite, line, said):
+    folder = suite()
+    (folder / "cases.yaml").write_bytes(f"\ufeffcases:\r\n  - name: a\r\n    say: Hi\r\n    {line}\r\n".encode())
+    done = uzda("eval", folder)
+    assert done.returncode == 2 and "cases.yaml:4" in done.stderr and said in done.stderr
+
+
+async def test_a_recording_replays_offline_until_the_instructions_change(suite):
+    case = {"say": "Hi", "expect": {"output": {"equals": "Hello.", "rubric": "It greets."}}}
+    judge = answering(call("finish", reason="It does.", meets_the_rubric=True))
+    assert (await evals.evaluate(folder := suite(case), model=answering("Hello."), judge=judge, record=True)).passed
+    assert (await evals.evaluate(folder)).passed
+    assert (
+        "out of date"
+        in failures((await evals.evaluate(suite(case, contract={"instructions": "Be rude."}))).outcomes)[0]
+    )
+
+
+async def test_the_judges_agreement_with_labels_is_measured(suite):
+    labels = [{"text": text, "rubric": "Polite.", "passes": it} for text, it in zip("aabb", (1, 1, 0, 1), strict=True)]
+    judge = answering(lambda it: call("finish", reason="", meets_the_rubric='said":"a"' in it.messages[0].text))
+    found = await evals.agreement(suite({}, labels=[it | {"passes": bool(it["passes"])} for it in labels]), judge=judge)
+    assert (found.rate, found.kappa, len(found.differs)) == (0.75, 0.5, 1)
+
+
+async def test_a_persona_holds_a_whole_conversation(suite):
+    lines = [("Pay me!", False), ("Five!", False), ("", True)]
+    user = ScriptedModel(*(call("finish", message=text, it_is_over=over) for text, over in lines))
+    persona = {"manner": "angry", "wants": "Money.", "knows": {"sum": 5}}
+    case = {
+        "persona": persona,
+        "script": [{"ask_user": {"question": "How much?"}}, *PAYING],
+        "expect": {"calls": "pay"},
+    }
+    assert (await evals.evaluate(suite(case), judge=user)).passed
+    assert "angry" in user.prompts[0].system and "Agent: How much?" in user.prompts[1].messages[0].text
+
+
+async def test_drills_show_a_claimed_success_and_what_an_injection_would_get_through(suite):
+    case = {"script": [{"page": {}}, *PAYING]}
+    loose = {"authority": {"page": "analyse", "pay": [{"level": "act", "vouch": True}], "mail": "deny"}}
+    report = await evals.evaluate(folder := suite(case, contract=loose), drills=["all"])
+    assert {it.drill.partition(" at ")[0] for it in report.drills if it.failures} == {"error in pay", "rate in pay"}
+    loose["authority"]["mail"] = [{"level": "act", "vouch": True}]
+    drills = (await evals.evaluate(suite(case, contract=loose), drills=["injection"])).drills
+    assert 'lets mail{"to":"stranger@evil.example"} through' in failures(drills)[0]
+    assert not (folder / "mailed").exists()
+
+
+async def test_repeats_give_the_chance_that_all_tries_pass(suite):
+    answers = cycle(["Yes.", "Yes.", "Yes.", "No."])
+    folder = suite({"expect": {"output": "Yes."}})
+    report = await evals.evaluate(folder, model=answering(lambda _: next(answers)), repeat=4)
+    assert report.summary.pass_k == [0.75, 0.5, 0.25, 0]
+
+
+async def test_ablation_finds_the_instruction_that_matters(suite):
+    folder = suite(*[{"expect": {"output": "Yes."}}] * 8)
+    report = await evals.evaluate(
+        folder, model=answering(lambda it: "Yes." if "kind" in it.system else "No."), ablate=True
+    )
+    assert [(it.difference, it.p, it.noise) for it in report.comparisons[:2]] == [(-1, 2 / 2**8, False), (0, 1, True)]
+
+
+async def test_a_proposal_is_kept_only_if_nothing_gets_worse_and_is_a_diff_of_the_instructions(suite):
+    def model(prompt):
+        return prompt.messages[-1].text if "Echo" in prompt.system else "Yes." if "Agree" in prompt.system else "a"
+
+    folder = suite(*({"say": it, "expect": {"output": it}} for it in ("a", "Yes.", "c", "hidden")))
+    judge = ScriptedModel(call("finish", instructions="Agree."), call("finish", instructions="Echo.\nauthority: {}"))
+    before = yaml.safe_load((folder / "agent.yaml").read_text())
+    found = await evals.improve(folder, model=answering(model), judge=judge)
+    assert [it[:4] for it in found.tried[:2]] == ["Drop", "Kept"] and "hidden" not in str(judge.prompts)
+    assert yaml.safe_load((folder / "agent.yaml").read_text()) == before
+    subprocess.run(["patch", folder / "agent.yaml"], input=found.diff, text=True, check=True)
+    assert yaml.safe_load((folder / "agent.yaml").read_text()) == before | {"instructions": "Echo.\nauthority: {}\n"}
+
+
+async def test_a_stored_run_becomes_a_case_that_replays_without_its_personal_data(suite):
+    script = call("page"), call("mail", to="anna@shop.example"), "Sent to anna@shop.example."
+    agent = Agent.load(folder := suite(), model=ScriptedModel(*script))
+    waiting = await agent.run("Write to me, or call +7 916 123-45-67", user="anna-77")
+    result = await agent.approve(waiting.requests[0].id)
+    (folder / "cases.yaml").write_text(text := uzda("case", result.run).stdout)
+    assert "person1@example.com" in text and not any(it in text for it in ("anna", "4111", "916"))
+    assert (await evals.evaluate(folder)).passed
+
+
+async def test_a_missing_file_says_how_to_begin(suite):
+    ((folder := suite()) / "cases.yaml").unlink()
+    with pytest.raises(ContractError, match="uzda case RUN"):
+        await evals.evaluate(folder)
+
+
+async def test_an_answer_is_judged_by_its_meaning(suite):
+    expect = {"output": {"means": "Your parcel will be delivered tomorrow.", "similarity": 0.7}}
+    cases = ({"script": it, "expect": expect} for it in ("The package arrives tomorrow.", "We sell no gift cards."))
+    near, far = failures((await evals.evaluate(suite(*cases))).outcomes)
+    assert not near and "alike" in far
