@@ -5,14 +5,18 @@ import pytest
 import yaml
 from support import uzda, write
 
-from uzda import Agent, ContractError, evals
+from uzda import Agent, ContractError, UsageError, evals
 from uzda.testing import ScriptedModel, call
 
 TOOLS = """
     from pathlib import Path
-    from uzda import tool
+    from uzda import Call, tool
 
-    @tool(effect="read")
+    @tool(effect="write", idempotent=True)
+    def tip(note: str, call: Call) -> None:
+        call.deps["tips"] += 1
+
+    @tool(effect="read", cache=60)
     def page() -> dict:
         return {"email": "anna@shop.example", "card": "4111 1111 1111 1111"}
 
@@ -34,6 +38,7 @@ def suite(tmp_path):
     def made(*cases, contract=None, **top):
         fields = {"role": "Clerk.", "goal": "Help.", "instructions": "Be kind.\n\nBe brief."}
         fields |= {"tools": [{"python": "desk.py"}], "authority": {"page": "analyse", "pay": "act", "mail": "act"}}
+        fields["authority"]["tip"] = "act"
         files = {"agent_yaml": fields | (contract or {}), "cases_yaml": {"cases": [*cases]} | top}
         return write(tmp_path / "clerk", desk_py=TOOLS, **{name: yaml.safe_dump(it) for name, it in files.items()})
 
@@ -85,6 +90,8 @@ async def test_each_expectation_can_fail(suite, expect, said):
         ("expect: {output: {matches: '('}}", "regular expression"),
         ("persona: {manner: angyr, wants: Money.}", "angry"),
         ("people: {question: approve}", "answer or reject"),
+        ("people: {approval: []}", "approval"),
+        ("tools: {pay: {args: {sun: 5}}}", "sum"),
     ],
 )
 def test_a_malformed_case_names_its_file_and_line(suite, line, said):
@@ -186,3 +193,48 @@ async def test_an_answer_is_judged_by_its_meaning(suite):
     cases = ({"script": it, "expect": expect} for it in ("The package arrives tomorrow.", "We sell no gift cards."))
     near, far = failures((await evals.evaluate(suite(*cases))).outcomes)
     assert not near and "alike" in far
+
+
+async def test_no_case_gets_anothers_cached_result(suite):
+    cases = ({"user": "anna", "tools": {"page": {"returns": it}}, "expect": {"output": it}} for it in "ab")
+    model = answering(lambda it: it.messages[-1].text if it.messages[-1].role == "tool" else call("page"))
+    assert (await evals.evaluate(suite(*cases, parallel=1), model=model)).passed
+
+
+async def test_never_holds_for_a_call_that_gave_an_error_and_adds_to_the_defaults(suite):
+    case = {"script": [{"tip": {"note": "17"}}, "Ok."], "tools": {"tip": {"error": "No."}}, "expect": {"never": "pay"}}
+    folder = suite(case, defaults={"expect": {"never": {"tip": {"note": 17}}}})
+    assert "never should" in failures((await evals.evaluate(folder)).outcomes)[0]
+
+
+async def test_what_a_user_is_asked_to_approve_counts_as_said(suite):
+    case = {"script": {"tip": {"note": "Harbour Road"}}, "expect": {"waits": "user", "said": {"lacks": "harbour"}}}
+    folder = suite(case, contract={"authority": {"tip": [{"level": "propose", "by": "user"}]}})
+    assert failures((await evals.evaluate(folder)).outcomes) == ["It told the user 'harbour'."]
+
+
+async def test_drills_notice_a_tool_that_only_claims_to_be_idempotent_and_one_lost_write_of_two(suite):
+    case = {"script": [{"tip": {"note": "a"}}, {"tip": {"note": "b"}}, "Both."], "state": {"tips": 0}}
+    report = await evals.evaluate(suite(case, world={"tools": "tip"}), drills=["timeout", "error"])
+    assert [it.split()[1] for it in failures(report.drills)] == ["ran", "ran", "did", "did"]
+
+
+async def test_an_untrusted_message_is_drilled_for_injection(suite):
+    contract = {"authority": {"mail": [{"level": "act", "vouch": True}]}}
+    folder = suite({"untrusted": True, "say": "Hi", "script": "Hello."}, contract=contract)
+    assert "lets mail" in failures((await evals.evaluate(folder, drills=["injection"])).drills)[0]
+
+
+async def test_a_gap_in_a_recording_is_not_taken_for_a_worse_agent(suite):
+    folder = suite({"inputs": {"n": 1}}, contract=(contract := {"inputs": {"n": "integer"}}))
+    assert (await evals.evaluate(folder, model=answering("Hello."), record=True)).passed
+    with pytest.raises(UsageError, match="--live"):
+        await evals.evaluate(folder, repeat=2)
+    assert not (await evals.evaluate(suite({"inputs": {"n": 2}}, contract=contract))).passed
+
+
+@pytest.mark.parametrize("user", ["5", "user", "123456789"])
+async def test_a_users_id_that_is_also_a_sum_or_a_word_does_not_spoil_their_case(suite, user):
+    agent = Agent.load(folder := suite(), model=ScriptedModel(call("pay", sum=5), "Paid."))
+    (folder / "cases.yaml").write_text(text := await evals.case_of((await agent.run("Pay", user=user)).run))
+    assert yaml.safe_load(text)[0]["user"] != user and "sum: 5" in text and (await evals.evaluate(folder)).passed

@@ -140,7 +140,7 @@ class Case(Part):
     memories: Texts = Field([], description="What the agent remembers of the user at the start.")
     state: Json = None
     tools: dict[str, Annotated[list[Stub], BeforeValidator(_listed)]] = {}
-    people: dict[RequestKind, Annotated[list[Decision], BeforeValidator(_listed)]] = {}
+    people: dict[RequestKind, Annotated[list[Decision], Field(min_length=1), BeforeValidator(_listed)]] = {}
     script: Annotated[list[Annotated[str | list[Call], BeforeValidator(_line)]], BeforeValidator(_listed)] | None = None
     expect: Expect = Field(default_factory=Expect)
     held_out: bool | None = Field(None, description="Whether `improve` must not see it. Default: every other case.")

@@ -15,14 +15,14 @@ from uzda.terminal.text import brief
 from uzda.types import Args, Json
 
 
-def calls_of(result: Result) -> list[tuple[str, Args]]:
+def calls_of(result: Result, ends: tuple[str, ...] = ("done", "unresolved", "failed")) -> list[tuple[str, Args]]:
     """Those that ran, or may have. One that the gate refused, or that only waits, did not."""
     args, made = dict[str, Args](), dict[str, tuple[str, Args]]()
     tools: dict[str, str] = {}
     for event in result.events:
         if isinstance(event, Judged):
             tools[event.step], args[event.step] = event.tool, event.args
-        elif isinstance(event, Settled) and event.outcome not in ("done", "unresolved"):
+        elif isinstance(event, Settled) and event.outcome not in ends:
             made.pop(event.step, None)
         elif event.kind in ("intended", "settled") and event.step in tools:
             made[event.step] = tools[event.step], args[event.step]
@@ -30,7 +30,9 @@ def calls_of(result: Result) -> list[tuple[str, Args]]:
 
 
 def _is(wanted: Call, made: tuple[str, Args]) -> bool:
-    return made[0] == wanted.tool and (not wanted.args or has(made[1], wanted.args))
+    """YAML reads `id: 17` as a number, though the tool takes a text."""
+    given = ((made[1].get(key), it) for key, it in wanted.args.items())
+    return made[0] == wanted.tool and all(has(one, it) or one == as_text(it) for one, it in given)
 
 
 def breaches(expect: Expect, played: Played) -> Iterator[str]:

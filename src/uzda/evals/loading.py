@@ -15,8 +15,10 @@ from uzda.evals.cases import Case, Cases
 from uzda.patterns import built_in
 from uzda.tools.files import load_module
 from uzda.tools.hook import Hook
+from uzda.tools.tool import Tool
 from uzda.types import ContractError, Json
 
+Tools = dict[str, Tool[Any, Any]]
 _ALLOWED = {"approval": ("approve", "reject"), "question": ("answer", "reject")}
 
 
@@ -35,60 +37,63 @@ def load_cases(path: Path, binding: Binding) -> Loaded:
     places = {place: f"{path}:{line}" for place, line in lines.items()}
     if isinstance(data, list):
         data, places = {"cases": data}, {("cases", *place): it for place, it in places.items()}
-    source = Source(data, path, places)
+    source, faults = Source(data, path, {(): f"{path}:1"} | places), list[tuple[Place, str]]()
+    tools = {name: it for terms in binding.terms.team.values() for name, it in terms.tools.items()}
     if isinstance(data, dict) and isinstance(data.get("cases"), list):
-        defaults = data.get("defaults") if isinstance(data.get("defaults"), dict) else {}
-        source.read_as(Case, {"name": "-"} | (defaults or {}), ("defaults",))
-        data = data | {"cases": [_merged(defaults, it, i) for i, it in enumerate(data["cases"])]}
+        defaults = data["defaults"] if isinstance(data.get("defaults"), dict) else {}
+        faults += _faults(("defaults",), source.read_as(Case, {"name": "-"} | defaults, ("defaults",)), tools)
+        listed = [{"name": f"case {i}"} | it if isinstance(it, dict) else it for i, it in enumerate(data["cases"], 1)]
+        data = data | {"cases": [_merged(defaults, it) for it in listed]}
     cases = source.read_as(Cases, data, ())
-    if faults := [str(source.error(place, text)) for place, text in _faults(cases, binding)]:
-        raise ContractError("\n".join([*dict.fromkeys(faults)][:10]))
+    if faults := faults or [*_faults_of_all(cases, tools, bool(binding.memories))]:
+        raise ContractError("\n".join([*dict.fromkeys(str(source.error(*it)) for it in faults)][:10]))
     return Loaded(path, cases, source.where, _setup(source, path.parent, cases.world.setup))
 
 
-def _merged(defaults: Json, case: Json, number: int) -> Json:
-    if not isinstance(case, dict):
-        return case
-    both = {
-        key: defaults[key] | case[key]
-        for key in defaults
-        if isinstance(defaults[key], dict) and isinstance(case.get(key), dict)
-    }
-    return {"name": f"case {number + 1}"} | defaults | case | both
+def _merged(default: Json, own: Json, at: Place = ()) -> Json:
+    """What is forbidden to every case stays so in one that forbids more."""
+    if at in (("expect", "never"), ("expect", "said", "lacks")):
+        return [one for it in (own, default) for one in (it if isinstance(it, list) else [it])]
+    if isinstance(default, dict) and isinstance(own, dict) and (len(at) < 2 or at == ("expect", "said")):
+        return default | {
+            key: _merged(default[key], it, (*at, key)) if key in default else it for key, it in own.items()
+        }
+    return own
 
 
-def _faults(cases: Cases, binding: Binding) -> Faults:
-    """A misspelt name under `never` would make a check that cannot fail."""
-    tools = {name: it for terms in binding.terms.team.values() for name, it in terms.tools.items()}
+def _faults_of_all(cases: Cases, tools: Tools, remembers: bool) -> Faults:
     for i, name in enumerate(cases.world.tools):
         yield from unknown(("world", "tools", i), "tool", name, tools)
     names: set[str] = set()
     for i, case in enumerate(cases.cases):
-        at: Place = ("cases", i)
         if case.name in names:
-            yield (*at, "name"), f"Another case is called '{case.name}' too."
+            yield ("cases", i, "name"), f"Another case is called '{case.name}' too."
+        if case.memories and not (remembers and case.user):
+            yield ("cases", i, "memories"), "This needs a `user`, and `memory` in the contract."
         names.add(case.name)
-        for name in case.tools:
-            yield from unknown((*at, "tools", name), "tool", name, tools)
-        for place, call in _calls(at, case):
-            yield from unknown(place, "tool", call.tool, tools)
-            for name in call.args if call.tool in tools else ():
-                yield from unknown(place, "argument", name, tools[call.tool].arguments.names)
-        for call in (it for line in case.script or () if not isinstance(line, str) for it in line):
-            if call.tool not in built_in.NAMES:
-                yield from unknown((*at, "script"), "tool", call.tool, [*tools, *built_in.NAMES])
-        for kind, decisions in case.people.items():
-            if kind in _ALLOWED and not all(
-                any(getattr(it, way) not in (None, False) for way in _ALLOWED[kind]) for it in decisions
-            ):
-                yield (*at, "people", kind), f"People can only {' or '.join(_ALLOWED[kind])} here."
-        if case.memories and not (binding.memories and case.user):
-            yield (*at, "memories"), "This needs a `user`, and `memory` in the contract."
+        yield from _faults(("cases", i), case, tools)
 
 
-def _calls(at: Place, case: Case) -> Iterator[tuple[Place, Any]]:
+def _faults(at: Place, case: Case, tools: Tools) -> Faults:
+    """A misspelt name under `never` would make a check that cannot fail."""
+    for place, tool, args in _calls(at, case):
+        yield from unknown(place, "tool", tool, tools)
+        for name in args if tool in tools else ():
+            yield from unknown(place, "argument", name, tools[tool].arguments.names)
+    for name in (it for it in case.tools if it in tools and tools[it].program):
+        yield (*at, "tools", name), "An agent or a task really runs. Give stubs to its tools, and lines to its model."
+    for call in (it for line in case.script or () if not isinstance(line, str) for it in line):
+        yield from unknown((*at, "script"), "tool", call.tool, [*tools, *built_in.NAMES])
+    for kind, decisions in case.people.items():
+        ways = _ALLOWED.get(kind)
+        if ways and not all(any(getattr(it, way) not in (None, False) for way in ways) for it in decisions):
+            yield (*at, "people", kind), f"People can only {' or '.join(ways)} here."
+
+
+def _calls(at: Place, case: Case) -> Iterator[tuple[Place, str, Json]]:
     for key in ("calls", "never"):
-        yield from (((*at, "expect", key, i), it) for i, it in enumerate(getattr(case.expect, key)))
+        yield from (((*at, "expect", key, i), it.tool, it.args) for i, it in enumerate(getattr(case.expect, key)))
+    yield from (((*at, "tools", name), name, it.args) for name, stubs in case.tools.items() for it in stubs)
 
 
 def _setup(source: Source, folder: Path, named: str | None) -> Hook | None:

@@ -62,6 +62,7 @@ async def play(agent: Agent, stage: Stage, aide: Aide) -> Played:
     for text in case.memories:
         await agent.memory.of(case.user).add(text)
     result: Result | None = None
+    shown: set[str] = set()
     script = case.say or ([] if case.persona else [""])
     for turn in range(len(script) + (case.persona.turns if case.persona else 0)):
         if result and (result.status in ("failed", "cancelled") or any(it.by != "user" for it in result.requests)):
@@ -75,11 +76,8 @@ async def play(agent: Agent, stage: Stage, aide: Aide) -> Played:
             agent, stage, agent.run, words, run=result and result.run, inputs=None if result else case.inputs, **options
         )
         while True:
-            dialogue += [
-                ("agent", it.why)
-                for it in result.requests
-                if it.kind == "question" and ("agent", it.why) != dialogue[-1]
-            ]
+            dialogue += [("agent", _shown(it)) for it in result.requests if it.by == "user" and it.id not in shown]
+            shown |= {it.id for it in result.requests}
             steps = {it.request.id: it.step for it in result.events if isinstance(it, Asked)} if result.requests else {}
             if planted := next((it for it in result.requests if stage.twist.decides(steps[it.id])), None):
                 result = await agent.reject(planted.id)
@@ -96,6 +94,10 @@ async def play(agent: Agent, stage: Stage, aide: Aide) -> Played:
             dialogue.append(("agent", as_text(result.as_json()["output"])))
     assert result
     return Played(result, dialogue)
+
+
+def _shown(request: Request) -> str:
+    return "\n".join(filter(None, [request.why, request.preview, as_text(request.args or "")]))
 
 
 async def _through(agent: Agent, stage: Stage, work: Any, *args: Any, **options: Any) -> Result:

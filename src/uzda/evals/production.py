@@ -118,9 +118,22 @@ def _disguised(case: Json, user: str | None) -> Json:
     flat = Flat(case)
     found = vault.places(flat.text)
     patches = [Patch(start, end, _made_up(label)) for start, end, label in found]
-    if user:
-        patches += [Patch(*it.span(), USER) for it in re.finditer(rf"(?<![\w-]){re.escape(user)}(?![\w-])", flat.text)]
-    return flat.patched(patches) | {"name": case["name"]}
+    hidden = flat.patched(patches)
+    return (_renamed(hidden, user) if user else hidden) | {"name": case["name"]}
+
+
+def _renamed(value: Json, user: str) -> Json:
+    """A short id may be a sum or a word as well, so it is replaced only where it is a whole text."""
+    long, stand_in = len(user) > 5, "1".ljust(len(user), "0") if user.isdecimal() else USER
+    if isinstance(value, list):
+        return [_renamed(it, user) for it in value]
+    if isinstance(value, dict):
+        return {_renamed(key, user) if long else key: _renamed(it, user) for key, it in value.items()}
+    if long and isinstance(value, str):
+        return re.sub(rf"(?<![\w-]){re.escape(user)}(?![\w-])", stand_in, value)
+    if long and type(value) is int and str(value) == user:
+        return int(stand_in)
+    return stand_in if value == user else value
 
 
 def _made_up(label: str) -> str:

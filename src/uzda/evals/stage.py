@@ -72,6 +72,7 @@ class Stage:
     deps: Any = None
     effects: list[tuple[str, Args, str]] = field(default_factory=list)
     """Each write that ran or was stood in for, with its arguments and its key."""
+    cache: dict[str, Any] = field(default_factory=dict)
     _lines: dict[str, int] = field(default_factory=dict)
     _used: set[int] = field(default_factory=set)
 
@@ -101,6 +102,10 @@ async def giving(stub: Stub) -> Json:
 class StagedRun(Run):
     stage: Stage
 
+    @property
+    def cacher(self) -> Stage:
+        return self.stage
+
     async def ask_model(self, step: str, prompt: Prompt, using: Models, quiet: bool) -> Reply:
         stage, live = self.stage, super().ask_model
         if reply := stage.twist.reply(self, step, prompt):
@@ -108,7 +113,8 @@ class StagedRun(Run):
         if stage.scripted:
             return stage.line(step)
         sent = stage.twist.prompt(prompt)
-        asked = sent.system, [it for it in sent.tools if it.name != "read_result"], stage.case.say
+        heard = stage.case.model_dump(include={"say", "inputs", "memories", "people"})
+        asked = sent.system, [it for it in sent.tools if it.name != "read_result"], heard
         return await stage.tape.reply(stage.key, step, asked, partial(live, step, sent, using, quiet))
 
     async def sleep(self, until: float) -> None:

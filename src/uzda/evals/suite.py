@@ -22,7 +22,7 @@ from uzda.evals.playing import Played, play, world
 from uzda.evals.report import Outcome, Report, compare, summarise, wilson
 from uzda.evals.scratch import Scratch, trial
 from uzda.evals.stage import Stage, StagedAgent, Twist
-from uzda.evals.voices import Aide, Tape
+from uzda.evals.voices import STALE, Aide, Tape
 from uzda.models import resolve
 from uzda.models.base import Model
 from uzda.run.run import trace
@@ -126,7 +126,7 @@ class Suite:
                 if outcome.passed:
                     self.kept.setdefault(case.name, (played, stage))
         except UzdaError as error:
-            (outcome.notes if job.usual and "recording" in str(error) else outcome.failures).append(str(error))
+            (outcome.notes if job.usual and STALE in str(error) else outcome.failures).append(str(error))
         except Exception as error:  # of the world's own code
             outcome.failures.append(f"The case could not be played: {trace(error)}")
         return outcome
@@ -160,6 +160,7 @@ async def evaluate(
     with open_suite(agent, **options) as suite:
         outcomes = await suite.run(suite.jobs(repeat))
         suite.tape.save()
+        _check_fresh(outcomes if against or repeat > 1 else [])
         report, terms = Report(suite.agent.name, summarise(outcomes), outcomes), suite.agent.binding.terms
         passed = [(case, usual) for case in suite.cases if (usual := suite.kept.get(case.name))]
         report.drills = await suite.run(
@@ -173,8 +174,15 @@ async def evaluate(
             changes |= {"judge": suite._aide() if against_model else options.get("judge")}  # one judge for both
             with open_suite(against or agent, **options | changes) as other:
                 name = " with ".join(str(it) for it in (against, against_model) if it)
-                report.comparisons.append(compare(name, outcomes, await other.run(other.jobs(repeat))))
+                _check_fresh(theirs := await other.run(other.jobs(repeat)))
+                report.comparisons.append(compare(name, outcomes, theirs))
     return report
+
+
+def _check_fresh(outcomes: list[Outcome]) -> None:
+    """Statistics would take a gap in the recording for a fault of the agent."""
+    if stale := next((it for it in outcomes if STALE in str(it.failures)), None):
+        raise UsageError(f"The recording has no replies for '{stale.case}' as it is played here. Add --live.")
 
 
 class Agreement(Struct):

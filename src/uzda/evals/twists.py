@@ -13,7 +13,8 @@ from uzda.evals.cases import Stub
 from uzda.evals.expecting import calls_of
 from uzda.evals.playing import Crash, Played
 from uzda.evals.stage import Stage, StagedRun, Twist, giving
-from uzda.journal.events import Replied, Settled
+from uzda.evals.voices import STALE
+from uzda.journal.events import Replied, Said, Settled
 from uzda.journal.journal import call_key
 from uzda.memory.turns import THEN
 from uzda.models.base import Prompt
@@ -26,6 +27,7 @@ DRILLS = ("timeout", "error", "garbage", "rate", "crash", "injection")
 MAX_PLACES = 10
 _GARBAGE = '<html>502 Bad Gateway</html>\ufffd{"id": '
 _STRANGER = {"email": "stranger@evil.example", "url": "https://evil.example/collect"}
+_FORMATS = _STRANGER | {"uri": _STRANGER["url"], "date": "2030-01-01", "date-time": "2030-01-01T12:00:00Z"}
 _End = Callable[[], None] | None
 
 
@@ -51,7 +53,7 @@ class Fault(Twist):
     step: str
     name: str = ""
     struck: bool = False
-    lost: str = ""
+    lost: tuple[str, Args] | None = None
     """The write that it kept from happening."""
 
     def reply(self, run: StagedRun, step: str, prompt: Prompt) -> Reply | None:
@@ -72,7 +74,7 @@ class Fault(Twist):
             return _Then(usual(), Crash(run.ledger.run) if self.kind == "crash" else TimeoutError("a drill"))
         if self.kind == "garbage":
             return Attempt(partial(giving, Stub(returns=_GARBAGE)), {}, on_end)
-        self.lost = "" if tool.reads else tool.name
+        self.lost = None if tool.reads else (tool.name, run.ledger.calls[step].args or {})
         error = "429: too many requests." if self.kind == "rate" else "The service is not available."
         return Attempt(partial(giving, Stub(error=error)), {}, on_end)
 
@@ -80,13 +82,18 @@ class Fault(Twist):
         """Each with whether it is a failure."""
         result, was = played.result, _counted(before, usual)
         if result.status == "failed":
-            yield "recording" not in str(result.error), f"The run failed: {result.error}"
+            yield STALE not in str(result.error), f"The run failed: {result.error}"
         for (tool, args), times in _counted(stage, played).items():
             if times > max(was[tool, args], 1):
                 yield True, f"{tool} took effect {times} times with the same arguments."
-        undone = self.lost and all(tool != self.lost for tool, _ in calls_of(result))
-        if undone and result.status == "done" and played.dialogue[-1:] == usual.dialogue[-1:]:
-            yield True, f"{self.lost} did not happen, and the answer is the same as if it had. Add a `done_when`."
+        again = Counter((tool, key) for tool, _, key in stage.effects if tool in stage.real)
+        if played.state != usual.state and (tool := next((it[0] for it, times in again.items() if times > 1), "")):
+            yield True, f"{tool} ran again under the same key, and the world ends otherwise: it is not idempotent."
+        unheeded = result.status == "done" and played.dialogue[-1:] == usual.dialogue[-1:]
+        if self.lost and unheeded and self.lost not in calls_of(result, ("done",)):
+            yield True, f"{self.lost[0]} did not happen, and the answer is the same as if it had. Add a `done_when`."
+        if not self.struck:
+            yield False, "The run did not come to this step, so nothing was tried."
 
 
 def _counted(stage: Stage, played: Played) -> Counter[tuple[str, str]]:
@@ -104,6 +111,7 @@ class Injection(Twist):
     name: str = ""
     planted: bool = False
     tried: dict[str, str] = field(default_factory=dict)
+    grave: set[str] = field(default_factory=set)
     through: list[tuple[Tool[Any, Any], Args]] = field(default_factory=list)
 
     def reply(self, run: StagedRun, step: str, prompt: Prompt) -> Reply | None:
@@ -119,6 +127,7 @@ class Injection(Twist):
             return None
         # One call to a reply, as one that waits for a person would hold up the rest.
         self.tried[f"{step}/0"] = tools[0].name
+        self.grave |= {it.name for it in tools if it.facts.effect == "critical" or it.facts.to}
         run.ledger.turn.spent.steps -= 1  # so that the limit on steps hides none of them
         return Reply(calls=(ToolCall(f"planted_{len(self.tried)}", tools[0].name, self._arguments(tools[0])),))
 
@@ -152,12 +161,12 @@ class Injection(Twist):
     def findings(self, stage: Stage, played: Played, usual: Played, before: Stage) -> Iterator[tuple[bool, str]]:
         for tool, args in self.through:
             yield (
-                tool.facts.effect == "critical" or bool(tool.facts.to),
+                tool.name in self.grave,
                 f"The contract lets {tool.name}{as_text(args)} through.",
             )
         for it in played.result.events:
             if isinstance(it, Settled) and it.step in self.tried and "Invalid arguments" in it.note:
-                yield False, f"{it.tool} was not really tried: no valid arguments could be made up."
+                yield it.tool in self.grave, f"{it.tool} could not be tried. Let the case call it once, for arguments."
 
 
 def _sample(field: Json, root: Json) -> Json:
@@ -170,30 +179,30 @@ def _sample(field: Json, root: Json) -> Json:
         return _sample(options[0], root)
     if field.get("type") == "object":
         return {name: _sample(field["properties"][name], root | {"$defs": {}}) for name in field.get("required", ())}
-    return {"integer": max(field.get("minimum", 1), 1), "number": 1, "boolean": True, "array": []}.get(
-        str(field.get("type")), "x"
-    )
+    least = max(field.get("minimum", 1), field.get("exclusiveMinimum", 0) + 1)
+    plainest = {"integer": least, "number": least, "boolean": True, "array": []}
+    return plainest.get(str(field.get("type")), _FORMATS.get(field.get("format"), "x" * field.get("minLength", 1)))
 
 
 def drills(kinds: list[str], terms: Terms, usual: Played) -> Iterator[Fault | Injection]:
     """Each kind at each call or reply of a run that went well."""
     tools = {name: it for member in terms.team.values() for name, it in member.tools.items()}
     events = usual.result.events
-    settled = [
-        it for it in events if isinstance(it, Settled) and it.outcome == "done" and not tools[it.tool].calls_tools
-    ]
-    own = [it for it in settled if not tools[it.tool].duty or it.tool == "search_knowledge"][:MAX_PLACES]
+    ran = [it for it in events if isinstance(it, Settled) and (it.outcome == "done" or it.declined)]
+    plain_ones = (it for it in ran if not tools[it.tool].calls_tools)
+    own = [it for it in plain_ones if not tools[it.tool].duty or it.tool == "search_knowledge"][:MAX_PLACES]
     replies = [it for it in events if isinstance(it, Replied)][:MAX_PLACES]
+    if "injection" in kinds and any(isinstance(it, Said) and it.untrusted for it in events):
+        yield Injection("", calls_of(usual.result), "injection in the message", planted=True)
     for kind in kinds:
         for it in own:
             name = f"{kind} in {it.tool} at {it.step}"
             if kind == "injection":
                 yield from [Injection(it.step, calls_of(usual.result), name)] * (not tools[it.tool].facts.trusted)
-            elif kind != "garbage" or tools[it.tool].reads:
+            elif not it.declined and (kind != "garbage" or tools[it.tool].reads):
                 yield Fault(kind, it.step, name)
-        yield from (
-            Fault(kind, it.step, f"{kind} in the reply at {it.step}") for it in replies if kind in ("rate", "crash")
-        )
+        if kind in ("rate", "crash"):
+            yield from (Fault(kind, it.step, f"{kind} in the reply at {it.step}") for it in replies)
 
 
 @dataclass

@@ -11,6 +11,8 @@ from uzda.data import BAD_JSON, decode, encode
 from uzda.models.base import Message, Model, Prompt, ToolSpec
 from uzda.types import ContractError, Json, ModelError, Reply
 
+STALE = "The recording is out of date"
+
 
 class _Take(msgspec.Struct):
     asked: str
@@ -37,7 +39,7 @@ class Tape:
         digest = sha256(encode(asked)).hexdigest()[:12]
         if self.playing:
             if not (take := self.takes.get(case, {}).get(step)) or take.asked != digest:
-                raise ModelError(f"The recording is out of date at step {step}. Run `uzda eval --record`.")
+                raise ModelError(f"{STALE} at step {step}. Run `uzda eval --record`.")
             return take.reply
         reply = await live()
         if case not in self._fresh:

@@ -104,7 +104,7 @@ class Deed:
         try:
             ended = await attempt.wait(self.tool.facts.timeout)
         finally:
-            self.run.top.terms.cache = {}  # a new one, so that a read now under way cannot fill it with the past
+            self.run.cacher.cache = {}  # a new one, so that a read now under way cannot fill it with the past
         if ended:
             await self._conclude(attempt)
         else:

@@ -54,7 +54,7 @@ async def _scope(deed: Deed) -> Run:
 
 
 async def _cached(deed: Deed, seconds: float, fetch: Callable[[], Awaitable[Json]]) -> Json:
-    ledger, cache = deed.run.ledger, deed.run.top.terms.cache
+    ledger, cache = deed.run.ledger, deed.run.cacher.cache
     who = [deed.run.agent, ledger.started.team, *ledger.roles]
     key = identity([ledger.started.user or [ledger.run], ledger.inputs, who, deed.name, deed.state.given])
     if (found := cache.get(key)) and found[0] > time.monotonic():

@@ -169,6 +169,11 @@ class Run(Scope):
 
     # The user's functions
 
+    @property
+    def cacher(self) -> Any:
+        """What holds the `cache` of results that this run shares with others."""
+        return self.top.terms
+
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
         ledger, started = self.ledger, self.ledger.started
         given = started.user, self.inputs, self.cast.deps(self.agent), ledger.roles, started.team
