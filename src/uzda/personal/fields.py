@@ -18,6 +18,7 @@ _KEYS = re.compile(
 )
 # A Python `repr` has single quotes, and JSON within JSON has escaped ones.
 _COLON = re.compile(r""":(?:(?<=["']:)|(?<=["'] :))\s{0,40}+(\\{0,3}["'])""")
+_KEY_BACKWARDS = re.compile(r""": ?(?="\\*([^"]{0,43})|'\\*([^']{0,43}))""")
 _VALUES = {quote: re.compile(rf"((?:[^\\{quote}]|\\.){{1,600}}+){quote}", re.S) for quote in "\"'"}
 _NESTED = re.compile(r"""([^"']{1,600}?)\\+["']""")
 _TECHNICAL = re.compile(r"[!-~]*[@:/][!-~]*|[\d.]+|0x\w+|\W*")  # an `address` can be a host's, or a mailbox's
@@ -35,6 +36,9 @@ def _kind(key: str) -> str:
 
 
 def fields(text: str) -> Iterator[Span]:
+    keys = {(one or other)[::-1] for one, other in {*_KEY_BACKWARDS.findall(text[::-1])}}
+    if not any(key in _PARTS or _kind(key) for key in keys):  # as in most data
+        return
     for colon in _COLON.finditer(text):
         before = text[max(0, colon.start() - 44) : colon.start()].rstrip()
         key = before[:-1].rpartition(before[-1])[2].rstrip("\\")

@@ -14,6 +14,7 @@ from uzda.personal.numbers import DATE, identify
 # Each pattern that runs over the whole text starts with a literal or a class, which `re` skips to quickly.
 _GAP = r"(?:[ ().-]{1,3}|[+/]|,? ?(?:№|[Нн]омер|НОМЕР|[Nn]umber|[Nn]o\.?|N|#)[ :]{0,2})"
 _NUMBER = re.compile(rf"[0-9](?:{_GAP}?[0-9]){{6,}}+")
+_FRACTION = re.compile(r"\d{1,6}\.\d{12,15}")  # a float, as JSON writes it
 _SPACE = re.compile(r"(?<=\d)(?:[.)]? +(?:- )?|/)(?=[\d(])")
 _BULLET = re.compile(r"\d\d?[.)] ")
 _UNSPACED = re.compile(r"(?<![^ /])[^ /]{10,24}(?![^ /])")
@@ -62,7 +63,7 @@ def _numbers(text: str) -> Iterator[Span]:
     cues = Cues(text)
     for run in _NUMBER.finditer(text):
         start, end = run.span()
-        if end - start < 14 and DATE.match(run[0]):
+        if (DATE.match if end - start < 14 else _FRACTION.fullmatch)(run[0]):
             continue
         before = text[max(0, start - 8) : start]
         if _JOINED.search(before) and not _GLUED_CUE.search(before):
