@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from support import agent, uzda
+from support import Shop, agent, uzda
 
 from uzda import ModelError, UsageError, privacy, tool
 from uzda.metrics import figures, rate, stats
@@ -252,3 +252,45 @@ async def test_a_rating_disturbs_nothing_and_goes_with_its_user(shop, clock):
     assert (run["status"], [it["score"] for it in run["events"] if it["kind"] == "rated"]) == ("done", [2, 4])
     await privacy.erase("c-1")
     assert await stats() == []
+
+
+async def test_an_undo_counts_in_no_task():
+    book = tool(lambda: "Booked.", name="book", effect="write")
+    book.undo(lambda: None)
+    made = agent(call("book"), "Booked.", "Welcome.", tools=[book], authority={"book": "act"})
+    first = await made.run("Book")
+    await made.run("Thanks", run=first.run)
+    await made.undo(first.run)
+    await rate(first.run, 2)
+    await has(solved=2, calls=1, rating=2)
+
+
+async def test_an_answer_counts_once_in_a_workflow_and_when_it_is_cut_off():
+    async def work(steps):
+        return await steps.think("Do")
+
+    await agent("", "Done.", workflow=work).run()
+    cut = Reply(calls=(ToolCall("c", "finish", error="Cut off."),), cut=True)
+    await agent(cut, call("finish", n=1), output={"n": "integer"}).run()
+    await has(valid_format=0.5)
+
+
+async def test_the_repeat_of_a_rejected_call_is_no_refusal():
+    made = Shop().agent(BIG, BIG, "Ok.")
+    await made.reject((await made.run(user="c-1")).requests[0].id)
+    await has(calls_allowed=1)
+
+
+async def test_a_call_belongs_to_the_task_that_made_it(clock):
+    made = Shop().agent(BIG, "Ok.", rules=[{"level": "propose", "by": "user"}])
+    waiting = await made.run(user="c-1")
+    clock[0] += 86400
+    await made.run("Never mind", user="c-1", run=waiting.run)
+    assert [it.calls for it in await stats(by="day")] == [1, 0]
+
+
+async def test_a_date_in_digits_alone_is_not_taken_for_seconds():
+    await agent("Hi.").run()
+    assert (
+        uzda("stats", "--since", "20990301", "--json").json == [] and uzda("stats", "--since", "2099").returncode == 2
+    )

@@ -178,3 +178,9 @@ async def test_a_stored_run_is_sent_by_otlp(shop, collector):
 
 def test_nothing_is_sent_without_an_endpoint():
     assert (done := uzda("trace", "any")).returncode == 2 and "Set OTEL_EXPORTER_OTLP_ENDPOINT" in done.stderr
+
+
+async def test_the_name_of_an_invented_tool_is_content_too(provider):
+    made = agent(call("mail ann@shop.example"), "Ok.")
+    await made.run(watch=traced(made, provider))
+    assert "execute_tool unknown" in everything(provider) and "ann@" not in everything(provider)

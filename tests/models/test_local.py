@@ -138,7 +138,7 @@ class Lines:
     def __init__(self, *lines):
         self.lines, self.grammars = list(lines), []
 
-    async def complete(self, turns, grammar, emit):
+    async def complete(self, turns, grammar, emit, sample):
         self.told = turns[-1][1]
         self.grammars.append(grammar)
         emit(self.lines.pop(0))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from uzda.cli.output import AsJson, out
+from uzda.cli.output import AsJson, date_option, out
 from uzda.terminal.asking import wait_for
 from uzda.terminal.text import write
 
@@ -16,8 +16,8 @@ _Key = StrEnum("_Key", ["agent", "version", "day", "week", "month"])
 
 def stats(
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's tasks.")] = None,
-    since: Annotated[datetime | None, typer.Option(metavar="DATE", help="From this local date or time.")] = None,
-    until: Annotated[datetime | None, typer.Option(metavar="DATE", help="Before this local date or time.")] = None,
+    since: Annotated[datetime | None, date_option("From this local date or time.")] = None,
+    until: Annotated[datetime | None, date_option("Before this local date or time.")] = None,
     by: Annotated[list[_Key] | None, typer.Option(help="How to group tasks; may be repeated. Default: agent.")] = None,
     json: AsJson = False,
 ) -> None:

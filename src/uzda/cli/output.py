@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, TextIO
+from datetime import datetime
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -68,6 +69,10 @@ def _tell(result: Result, account: Account | None, asked: bool) -> None:
     if result.wakes:
         onward = f" It sleeps until {when(result.wakes)}. After that, `uzda wake` carries it on."
     write(status, f" {result.error}" if result.error else "", onward)
+
+
+def date_option(help: str) -> Any:
+    return typer.Option(metavar="DATE", parser=datetime.fromisoformat, help=help)
 
 
 @contextmanager

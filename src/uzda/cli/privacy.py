@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from uzda.cli.output import AgentPath, AsJson, out
+from uzda.cli.output import AgentPath, AsJson, date_option, out
 from uzda.cli.running import By, User, load
 from uzda.terminal.asking import interactive, wait_for
 from uzda.terminal.text import safe, write
@@ -75,7 +75,7 @@ def purge(agent: AgentPath, json: AsJson = False) -> None:
 
 def audit(
     user: User = None,
-    since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    since: Annotated[datetime | None, date_option("In local time.")] = None,
     json: AsJson = False,
 ) -> None:
     """Print the audit trail, as CSV: every decision and who made it, with no content."""

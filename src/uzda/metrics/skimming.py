@@ -43,6 +43,7 @@ class Glimpse(Struct, gc=False):
     contract: str = ""
     fork: Fork | None = None
     score: int = 0
+    undo: bool = False
 
 
 skim = json.Decoder(list[Glimpse]).decode

@@ -11,6 +11,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 
 from uzda.data import as_text
 from uzda.journal.events import Asked, Checked, Doubted, Ended, Event, Judged, Replied, Resumed, Said, Settled
+from uzda.metrics.tasks import NO_SUCH_TOOL
 from uzda.types import Json
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -53,7 +54,8 @@ class Stretch:
             case Replied():
                 self._chat(event, next(self.last[it] for it in reversed(scopes) if it in self.last))
             case Judged():
-                span = self._tool(step, event.tool, at)
+                invented = event.rule in NO_SUCH_TOOL and not self.content  # such a name is free text
+                span = self._tool(step, "unknown" if invented else event.tool, at)
                 span.set_attributes({"uzda.gate.level": event.level, "uzda.gate.rule": event.rule})
                 span.set_attribute("gen_ai.agent.name", event.agent or self.subject.agent)
                 self._show(span, "gen_ai.tool.call.arguments", event.args)

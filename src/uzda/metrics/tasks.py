@@ -5,14 +5,17 @@ from decimal import Decimal
 
 from msgspec import Struct, json
 
+from uzda.journal.ledger import REJECTED_BEFORE
 from uzda.metrics.skimming import Glimpse, Reply, Request, skim
+from uzda.run.judge import NOT_OFFERED
 
 EDITION = 1
 """Raise it with any change to `Task` or to how it is counted, so that stores count again."""
 
 _COORDINATING = {f"think {it}" for it in ("plan", "repair", "supervise", "bid", "review", "judge")}
 _OVERHEAD = re.compile(r"/(?:summary(?:/reply)?|choose/\d+|guard\d+t?/\d+/\d+)$")
-_MISCALLED = ("validation", "not in authority", "not among the tools offered here")
+NO_SUCH_TOOL = ("not in authority", NOT_OFFERED)
+_MISCALLED = ("validation", *NO_SUCH_TOOL)
 _MISSHAPEN = ("The answer does not fit its format", "The answer is empty")
 _MISCITED = re.compile(r"^It cites nothing\.|is not the file and place of a passage that you were given")
 _UNCHECKED = ("It does not apply.", "The guard failed.")
@@ -58,12 +61,12 @@ def tasks_of(stored: bytes) -> list[Task]:
     tasks, run = [task] if first.fork else [], _Run()
     for event in events[1:own]:  # not counted, but later steps may lie within these
         run.learn(event)
-    for event in events[own:]:
+    for event in (ahead := iter(events[own:])):
         kind = event.kind
         if kind == "replied":
             run.replied(task, event)
         elif kind == "judged":
-            run.judged[event.step] = event
+            run.judged[event.step] = event.rule, task
         elif kind == "settled":
             run.settled(task, event)
         elif kind == "checked":
@@ -77,6 +80,7 @@ def tasks_of(stored: bytes) -> list[Task]:
         elif kind == "said":
             if task.status == "waiting":
                 task.status = "abandoned"
+            run.searched = False
             tasks.append(task := Task(first.agent, first.contract, clock := event.at))
         elif kind == "resumed":
             task.status, clock = "running", event.at
@@ -84,6 +88,10 @@ def tasks_of(stored: bytes) -> list[Task]:
             run.asked(task, event)
         elif kind == "doubted":
             task.errors += 1
+        elif event.undo:  # an operator's work, and no task's
+            task.status = task.status if task.status in ("done", "stopped") else "cancelled"
+            for rated in (it for it in ahead if it.kind == "rated"):
+                run.told(task, rated)
         elif kind != "intended":  # the rest come from outside, at any time
             run.told(task, event)
             continue
@@ -99,7 +107,7 @@ class _Run:
     """What one event needs to know of those before it."""
 
     def __init__(self) -> None:
-        self.judged: dict[str, Glimpse] = {}
+        self.judged: dict[str, tuple[str, Task]] = {}
         self.approvals: dict[str, tuple[float, float | None]] = {}
         self.coordinating: set[str] = set()
         self.calling: list[tuple[Task, Reply]] = []
@@ -139,12 +147,15 @@ class _Run:
                 task.calls += 1
                 task.miscalled += 1
                 task.errors += 1
+                task.answers += call.name == "finish"
+                task.misshapen += call.name == "finish"
         if reply.cut and not reply.calls and not _OVERHEAD.search(step):
             task.answers += 1
             task.misshapen += 1
             task.errors += 1
 
     def settled(self, task: Task, event: Glimpse) -> None:
+        rule, task = self.judged.get(event.step, ("", task))  # a new message may have come in between
         task.calls += 1
         if event.outcome == "done":
             task.done += 1
@@ -152,15 +163,15 @@ class _Run:
         elif event.outcome in ("failed", "unresolved"):
             task.failed += 1
             task.errors += 1
-        elif event.outcome == "refused":
-            miscalled = self.judged.get(event.step, event).rule in _MISCALLED
+        elif event.outcome == "refused" and rule != REJECTED_BEFORE:
+            miscalled = rule in _MISCALLED
             task.miscalled += miscalled
             task.refused += not miscalled
             task.errors += 1
 
     def checked(self, task: Task, event: Glimpse) -> None:
         if event.about == "answer":
-            task.answers += 1
+            task.answers += bool(event.error) or not event.step.endswith("/workflow/answer")  # its steps' have counted
             if error := event.error:
                 task.errors += 1
             if error and error.startswith(_MISSHAPEN):
