@@ -171,7 +171,7 @@ class _Run:
 
     def checked(self, task: Task, event: Glimpse) -> None:
         if event.about == "answer":
-            task.answers += bool(event.error) or not event.step.endswith("/workflow/answer")  # its steps' have counted
+            task.answers += bool(event.error) or not event.step.endswith(".workflow/answer")  # its steps' have counted
             if error := event.error:
                 task.errors += 1
             if error and error.startswith(_MISSHAPEN):
