@@ -61,6 +61,22 @@ async def test_a_guard_that_is_added_later_screens_the_history_and_keeps_it():
     assert [it.text for it in made.model.prompts[0].messages] == ["My card is [card]", "Noted.", "Got it?"]
 
 
+async def test_a_judge_that_is_added_later_withholds_an_old_message_but_not_what_was_done():
+    first = await agent(call("get"), "Noted.", **giving("Paid.")).run("A recipe, please")
+    script = (call("finish", reason="", answer=it) for it in ("yes", "no"))
+    made = agent(*script, "Yes.", guards={"topics": {"forbid": ["cooking"], "at": "input"}}, **giving("Paid."))
+    assert (await made.run("Got it?", run=first.run)).output == "Yes."
+    assert told(made) == ["Paid."] and "recipe" not in str(made.model.prompts[-1].messages)
+
+
+async def test_a_message_with_inputs_is_escalated_once_in_a_hand_off():
+    child = agent("Hello.", name="child", guards={"personal_data": "escalate"})
+    fields = {"tools": [{"agent": child, "handoff": True}], "authority": {"child": "act"}, "inputs": {"n": "integer"}}
+    made = agent(call("child", why="Yours."), **fields)
+    waiting = await made.run(f"It is {CARD}", inputs={"n": 1})
+    assert (await made.approve(waiting.requests[0].id)).output == "Hello."
+
+
 async def test_the_name_of_a_file_is_screened():
     made = agent("Ok.", guards={"personal_data": "mask"})
     await made.run("See", attach=[("from bob@shop.example .txt", b"Hello")])

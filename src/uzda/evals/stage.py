@@ -144,7 +144,7 @@ class StagedRun(Run):
 
         def usual() -> Attempt:
             stub = None if real else stage.stub(tool.name, args) or Stub()
-            if not tool.reads and not tool.duty and not (stub and stub.error):
+            if not tool.reads and not (tool.duty and real) and not (stub and stub.error):
                 stage.effects.append((tool.name, args, key))
             return Attempt(partial(giving, stub), {}, on_end) if stub else really()
 

@@ -199,7 +199,7 @@ def drills(kinds: list[str], terms: Terms, usual: Played) -> Iterator[Fault | In
             name = f"{kind} in {it.tool} at {it.step}"
             if kind == "injection":
                 yield from [Injection(it.step, calls_of(usual.result), name)] * (not tools[it.tool].facts.trusted)
-            elif not it.declined and (kind != "garbage" or tools[it.tool].reads):
+            elif not it.declined and (kind != "garbage" or (tools[it.tool].reads and not tools[it.tool].duty)):
                 yield Fault(kind, it.step, name)
         if kind in ("rate", "crash"):
             yield from (Fault(kind, it.step, f"{kind} in the reply at {it.step}") for it in replies)

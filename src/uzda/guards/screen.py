@@ -19,6 +19,7 @@ from uzda.models.base import Model
 from uzda.run.claims import digest
 from uzda.run.people import confirm
 from uzda.run.run import Run, trace
+from uzda.run.screening import WITHHELD
 from uzda.run.stops import Blocked, Failure
 from uzda.tools.hook import Hook
 from uzda.types import Attachment, Json, Place, StoreError, ToolError, Verdict
@@ -60,8 +61,9 @@ class Screen:
         if not isinstance(checked := run.ledger.steps.get(step), Checked):
             if not posts:
                 return value
+            run.turn = len(run.ledger.said) if late else run.turn  # of this scope alone, so that a judge may be asked
             decided = await self._decide(run, step, at, value, posts)
-            checked = run.journal.record(Checked("guard", decided, step=step))
+            checked = run.journal.record(Checked("guard", _in_hindsight(decided) if late else decided, step=step))
         value = checked.value.get("masked", value)
         hardest: Json = max(checked.value["verdicts"], key=lambda it: _HARDNESS.index(it["verdict"]), default={})
         match hardest.get("verdict"):
@@ -161,6 +163,18 @@ class Screen:
         if said is not False and not isinstance(said, str):
             raise Failure("It must give None, a reason or a `Verdict`.")
         return Verdict(said or "The function said no.")
+
+
+def _in_hindsight(decided: Json) -> Json:
+    """An old turn can be neither mended, held up nor stopped. Its words can only be kept from the model."""
+    for it in decided["verdicts"]:
+        if it["verdict"] == "repair":
+            it["verdict"] = "note"
+        elif it["verdict"] in ("block", "escalate") and decided["at"] in ("input", "answer"):
+            it["verdict"], decided["masked"] = "mask", WITHHELD.text
+        elif it["verdict"] == "escalate":
+            it["verdict"] = "block"
+    return decided
 
 
 async def _searched(slow: bool, work: Callable[[str], T], text: str) -> T:

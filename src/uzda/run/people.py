@@ -50,13 +50,14 @@ async def rehear(run: Run, step: str) -> None:
     """After a hand-off: the new agent's own guards have yet to see all that the user has said."""
     was, latest = [*run.dialogue], run.heard[0]
     said = [i for i, it in enumerate(was) if it.role == "user" and it != WITHHELD]
-    last = said.pop() if said and was[said[-1]].text == latest else None
+    inputs = run.heard[1] if said and was[said[-1]].text.endswith(user_message(*run.heard).text) else None
+    last = said.pop() if said and was[said[-1]].text.endswith(user_message(latest, inputs).text) else None
     run.dialogue[:] = [WITHHELD if it.role == "user" else it for it in was]
     for i in said:
         with suppress(Blocked):
             passed = await screen_message(run, f"{step}/said{i}", was[i].text, None, was[i].files, own=True, aside=True)
             run.dialogue[i] = user_message(*passed)
-    message = await hear(run, step, Said(latest, files=() if last is None else was[last].files), own=True)
+    message = await hear(run, step, Said(latest, inputs, files=() if last is None else was[last].files), own=True)
     if last is not None:
         run.dialogue[last] = message
 
