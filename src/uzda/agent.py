@@ -21,6 +21,7 @@ from uzda.models.base import Model
 from uzda.patterns.conversation import converse
 from uzda.run import desk, retention
 from uzda.run.attachments import File, attachments
+from uzda.run.claims import digest
 from uzda.run.driver import drive
 from uzda.run.fork import branch
 from uzda.run.result import Result
@@ -99,21 +100,34 @@ class Agent:
         team: str | None = None,
         inputs: Any = None,
         run: str | None = None,
+        key: str | None = None,
         untrusted: bool = False,
         attach: Iterable[File] = (),
         max_level: Ceiling | None = None,
         watch: Watch | None = None,
     ) -> Result:
-        """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait."""
+        """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait.
+
+        A start that is repeated under the same `key` and `user` does nothing, and gives the first run as it stands.
+        """
         if not isinstance(text, str) or len(text) > MAX_TEXT or clean(text) != text:
             raise UsageError(f"The message must be UTF-8 text of at most {MAX_TEXT:,} characters.")
         roles = check_caller(user, roles, team)
         if max_level not in (None, *get_args(Ceiling)):
             raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
         said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach), roles)
-        store = self.store
-        async with own(store, secrets.token_hex(6) if run is None else run, watch) as journal:
+        if key is not None and (run is not None or not isinstance(key, str) or not key or clean(key) != key):
+            raise UsageError("A `key` is a text, and is only for the start of a run.")
+        store, id = (
+            self.store,
+            run if run is not None else digest(self.name, user, key)[:24] if key else secrets.token_hex(6),
+        )
+        if key and await store.events(id):
+            return self._result(desk.repeated(await read(store, id), said))
+        async with own(store, id, watch, patience=inf if key else 0) as journal:
             ledger = journal.ledger
+            if key and ledger.events:  # it has begun meanwhile
+                return self._result(desk.repeated(ledger, said))
             self.binding.cover(journal)
             if run is None:
                 await self._expire()

@@ -120,7 +120,7 @@ class Database:
             db.create_function("named", 1, lambda user: subject(user, self._salt) if user and new else user)
             first = "SELECT named(CAST(opened(body, run) AS TEXT) ->> 'user') FROM events WHERE run = id AND seq = 1"
             db.execute(f"UPDATE runs SET user = ({first})")
-            for table, place in (("events", "run"), ("mail", "run"), ("contracts", "digest")):
+            for table, place in (("events", "run"), ("mail", "run"), ("contracts", "digest"), ("tokens", "digest")):
                 db.execute(f"UPDATE {table} SET body = closed(opened(body, {place}), {place})")
             db.execute("DELETE FROM tallies")
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
@@ -147,7 +147,7 @@ def _unlock(db: sqlite3.Connection, seals: Sequence[Seal | None], folder: Path) 
     if (
         not mark
         and seals[0]
-        and not db.execute("SELECT 1 FROM contracts").fetchone()
+        and not db.execute("SELECT 1 FROM contracts UNION SELECT 1 FROM tokens").fetchone()
         and not any(folder.glob("*/**/*.db"))
     ):
         db.execute("UPDATE settings SET key = ?", [mark := seals[0].mark])

@@ -16,9 +16,16 @@ MIGRATIONS = (
     CREATE TABLE totals (name TEXT PRIMARY KEY, total TEXT NOT NULL);
     """,
     # `user` is a digest in an encrypted store. `key` is the mark of its key. `tallies` is only a cache.
+    # `due` and `asks` only narrow a search, so it is safe to take any older run for both.
     """
     ALTER TABLE runs ADD COLUMN touched REAL NOT NULL DEFAULT 0;
     UPDATE runs SET touched = coalesce((SELECT body ->> 'at' FROM events WHERE run = id ORDER BY seq DESC LIMIT 1), 0);
+    ALTER TABLE runs ADD COLUMN due REAL;
+    ALTER TABLE runs ADD COLUMN asks INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET due = 0, asks = 1 WHERE status IN ('waiting', 'running', 'failed');
+    CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
+    CREATE INDEX runs_that_ask ON runs (number) WHERE asks;
+    CREATE TABLE tokens (digest TEXT PRIMARY KEY, subject TEXT NOT NULL, body TEXT NOT NULL);
     CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
     CREATE TABLE notices (at REAL NOT NULL, action TEXT NOT NULL, subject TEXT, by TEXT, detail TEXT NOT NULL);
     CREATE INDEX notices_by_subject ON notices (subject);

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from uzda.data import clean, decode, encode
 from uzda.journal.events import (
     Answered,
+    Asked,
     Cancelled,
     Disproved,
     Ended,
@@ -29,6 +30,7 @@ from uzda.masking import Mask, environment
 from uzda.types import StoreError, UsageError
 
 E = TypeVar("E", bound=Event)
+_WAITS = Asked | Answered | Cancelled | Resumed
 _NO_TEXT = {"kind", "run", "seq", "at", "step", "files", "user", "tool", "outcome", "status"}
 Watch: TypeAlias = Callable[[Event], None]
 
@@ -122,6 +124,8 @@ class Journal:
                     batch.status = "running"
                 case Ended():
                     batch.status = event.status
+        if any(isinstance(it, _WAITS) or (isinstance(it, Ended) and it.status == "waiting") for it in events):
+            batch.waits = self.ledger.next_look, any(it.by != "user" for it in self.ledger.open_requests())
         return batch
 
     async def collect(self) -> None:

@@ -267,6 +267,14 @@ class Ledger:
         return self.unheard or woken or any(request.expired for request in requests)
 
     @property
+    def next_look(self) -> float | None:
+        """When a waiting run will be `due`, if nobody does anything."""
+        if self.status != "waiting":
+            return None
+        times = [self.ended.until if self.ended else None, *(it.expires for it in self.open_requests())]
+        return 0 if self.due else min(filter(None, times), default=None)
+
+    @property
     def seq(self) -> int:
         """The number of the last event that is stored."""
         return next((event.seq for event in reversed(self.events) if event.seq), 0)

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from math import inf
 
 from uzda.data import encode
@@ -26,9 +27,11 @@ class SqliteStore(Tallies, Store):
         db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
         if started := batch.started:
             row = batch.run, started.agent, self._user(started.user), batch.status, time.time()
-            db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            db.execute("INSERT INTO runs (id, agent, user, status, touched) VALUES (?, ?, ?, ?, ?)", row)
         elif batch.status:
             db.execute("UPDATE runs SET status = ?, touched = ? WHERE id = ?", (batch.status, time.time(), batch.run))
+        if batch.waits:
+            db.execute("UPDATE runs SET due = ?, asks = ? WHERE id = ?", (*batch.waits, batch.run))
         for key in batch.collected:
             db.execute("DELETE FROM mail WHERE run = ? AND key = ?", (batch.run, key))
 
@@ -41,11 +44,12 @@ class SqliteStore(Tallies, Store):
 
         self._read(work)
 
-    async def events(self, run: str) -> list[Event]:
+    async def events(self, run: str, after: int = 0) -> list[Event]:
         def work(db: sqlite3.Connection) -> list[Event]:
             events: list[Event] = []
             for seq, body in db.execute(
-                f"SELECT seq, {self._body.format('run')} FROM events WHERE run = ? ORDER BY seq", [run]
+                f"SELECT seq, {self._body.format('run')} FROM events WHERE run = ? AND seq > ? ORDER BY seq",
+                [run, after],
             ):
                 events.append(event := decode_event(body))
                 event.run, event.seq = run, seq
@@ -57,17 +61,45 @@ class SqliteStore(Tallies, Store):
         self,
         *,
         statuses: Sequence[Status] = (),
-        agent: str | None = None,
+        agent: str | Sequence[str] | None = None,
         user: str | None = None,
         before: float = inf,
+        asking: bool = False,
+        after: str | None = None,
         limit: int = -1,
     ) -> list[str]:
-        among = f"status IN ({','.join('?' * len(statuses))}) AND" if statuses else ""
-        among += "" if user is None else " user = ? AND"
-        query = (
-            f"SELECT id FROM runs WHERE {among} agent = coalesce(?, agent) AND touched < ? ORDER BY number DESC LIMIT ?"
+        agents = [agent] if isinstance(agent, str) else agent or ()
+        filters: dict[str, Sequence[object]] = {
+            "touched < ?": [before],
+            f"{'+' * (asking or user is not None)}status IN ({','.join('?' * len(statuses))})": statuses,
+            f"agent IN ({','.join('?' * len(agents))})": agents,
+            "user = ?": [] if user is None else [self._user(user)],
+            "number < (SELECT number FROM runs WHERE id = ?)": [] if after is None else [after],
+        }
+        where = " AND ".join([*(test for test, values in filters.items() if values), *["asks"] * asking])
+        return self._column(
+            f"SELECT id FROM runs WHERE {where} ORDER BY number DESC LIMIT ?", *chain(*filters.values()), limit
         )
-        return self._column(query, *statuses, *([] if user is None else [self._user(user)]), agent, before, limit)
+
+    async def due(self, agent: str | None) -> list[str]:
+        return self._column(
+            """SELECT id FROM runs WHERE id IN (SELECT id FROM runs WHERE due <= ? UNION SELECT run FROM mail)
+               AND +status = 'waiting' AND agent = coalesce(?, agent) ORDER BY +number""",
+            *(time.time(), agent),
+        )
+
+    async def grant(self, digest: str, user: str, token: bytes | None) -> None:
+        def work(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM tokens WHERE digest = ?", [digest])
+            if token:
+                row = digest, subject(user, self._salt), self._closed(token, digest)
+                db.execute("INSERT INTO tokens VALUES (?, ?, ?)", row)
+
+        await self._write(work, flush=True)
+
+    async def tokens(self, digest: str | None = None) -> list[bytes]:
+        which, values = ("WHERE digest = ?", [digest]) if digest else ("", [])
+        return self._column(f"SELECT {self._body.format('digest')} FROM tokens {which} ORDER BY rowid", *values)
 
     async def drop(self, runs: Sequence[str]) -> None:
         def work(db: sqlite3.Connection) -> None:
@@ -83,6 +115,7 @@ class SqliteStore(Tallies, Store):
         def work(db: sqlite3.Connection) -> None:
             if action == "erase":
                 db.execute("DELETE FROM notices WHERE subject = ? AND action IN ('consent', 'withdraw')", [whose])
+                db.execute("DELETE FROM tokens WHERE subject = ?", [whose])
             row = time.time(), action, whose, "the user" if by and by == user else by, detail
             db.execute("INSERT INTO notices VALUES (?, ?, ?, ?, ?)", row)
 

@@ -43,6 +43,8 @@ class Batch(Struct):
     freed: list[str] = []
     collected: list[str] = []
     flush: bool = False
+    waits: tuple[float | None, bool] | None = None
+    """If either may have changed: when the run is next worth a look, and whether it has a request for an operator."""
 
 
 class Notice(Struct, frozen=True):
@@ -69,18 +71,31 @@ class Store(Protocol):
     async def check(self, claims: Sequence[Claim]) -> None:
         """Raises `Exhausted` if `append` would now."""
 
-    async def events(self, run: str) -> list[Event]: ...
+    async def events(self, run: str, after: int = 0) -> list[Event]: ...
 
     async def runs(
         self,
         *,
         statuses: Sequence[Status] = (),
-        agent: str | None = None,
+        agent: str | Sequence[str] | None = None,
         user: str | None = None,
         before: float = inf,
+        asking: bool = False,
+        after: str | None = None,
         limit: int = -1,
     ) -> list[str]:
-        """Ids, of the newest first. `before` is for the last change of status."""
+        """Ids, of the newest first. `before` is for the last change of status, and `after` is the last id of a page.
+
+        With `asking`, only those that may have a request for an operator.
+        """
+
+    async def due(self, agent: str | None) -> list[str]:
+        """The waiting runs that may be able to go on, the oldest first."""
+
+    async def grant(self, digest: str, user: str, token: bytes | None) -> None:
+        """Keeps what a token stands for under the digest of its secret, or with None revokes it."""
+
+    async def tokens(self, digest: str | None = None) -> list[bytes]: ...
 
     async def drop(self, runs: Sequence[str]) -> None:
         """Deletes all of them but their claims."""
@@ -89,7 +104,7 @@ class Store(Protocol):
         """Leaves no trace of what has been deleted."""
 
     async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
-        """The user is kept as a digest. An `erase` deletes their earlier consents."""
+        """The user is kept as a digest. An `erase` deletes their earlier consents, and their tokens."""
 
     async def notices(self, user: str | None) -> list[Notice]:
         """Of one user, or else all. The oldest first."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from uzda.data import clean, explain, plain
-from uzda.journal.events import Answered, Cancelled, Ended, Said, Verdict
+from uzda.journal.events import Answered, Cancelled, Checked, Ended, Said, Verdict
 from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, mask, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
@@ -33,8 +33,7 @@ async def inbox(store: Store, agent: str | None = None) -> list[Request]:
 
 async def due_runs(store: Store, agent: str | None = None) -> list[str]:
     """The waiting runs that could go on now, the oldest first."""
-    runs = await store.runs(statuses=("waiting",), agent=agent)
-    return [run for run in reversed(runs) if (await read(store, run)).due]
+    return [run for run in await store.due(agent) if (await read(store, run)).due]
 
 
 async def find(store: Store, id: str) -> tuple[Ledger, Request]:
@@ -73,7 +72,7 @@ async def settle(
     roles = (roles,) if isinstance(roles, str) else tuple(roles)
     while True:
         ledger, request = await find(store, id)
-        _check_person(request, ledger.started.user, by, roles)
+        check_person(request, ledger.started.user, by, roles)
         _check_verdict(request, verdict, text)
         edited = None if args is None else _edited(ledger, request, plain(args), terms)
         answer = Answered(id, verdict, by, roles, text, edited, at=time.time())
@@ -84,7 +83,7 @@ async def settle(
             return
 
 
-def _check_person(request: Request, user: str | None, by: str | None, roles: Sequence[str]) -> None:
+def check_person(request: Request, user: str | None, by: str | None, roles: Sequence[str]) -> None:
     if by is None:
         if roles:
             raise UsageError("A role needs a person: say who decides.")
@@ -137,6 +136,14 @@ def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None, tea
         raise UsageError(f"Run {ledger.run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
 
 
+def repeated(ledger: Ledger, said: Said) -> Ledger:
+    first = ledger.said[0]
+    mask(said, environment())
+    if (first.text, first.inputs, first.files) != (said.text, said.inputs, said.files):
+        raise UsageError("This key has been used for another message. Give each new run a key of its own.")
+    return ledger
+
+
 async def speak(journal: Journal, said: Said) -> None:
     """Gives an owned run its user's next message: as the answer to its question, or else as a new turn."""
     ledger, run, requests = journal.ledger, journal.ledger.run, journal.ledger.open_requests()
@@ -149,7 +156,8 @@ async def speak(journal: Journal, said: Said) -> None:
     question = next((request for request in requests if request.kind == "question"), None)
     if not question and (others := [request for request in requests if request.by != "user"]):
         raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
-    in_code = [it for it in requests if f"{ledger.requests[it.id].step}/is" in ledger.steps]
+    marks = ((it, ledger.steps.get(f"{ledger.requests[it.id].step}/is")) for it in requests)
+    in_code = [it for it, mark in marks if isinstance(mark, Checked) and mark.about == "step"]
     if not question and in_code and any(call.acted for call in ledger.made.under(str(len(ledger.said)))):
         raise UsageError(f"A new turn would begin the work again, effects and all. Approve or reject {in_code[0].id}.")
     for request in [question] if question else requests:

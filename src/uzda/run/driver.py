@@ -9,6 +9,8 @@ from uzda.run.stops import Broken, Halt
 from uzda.run.undo import undo
 from uzda.types import Json, StoreError, UzdaError
 
+INTERRUPTED = "Interrupted"
+
 
 async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Callable[[str], str]) -> None:
     """`mask` takes out of an error what must not reach the journal."""
@@ -33,7 +35,7 @@ async def drive(run: Run, program: Callable[[Run], Awaitable[Json]], mask: Calla
         if run.ledger.status == "running":
             calls = [run.ledger.calls[step] for step in run.ledger.in_doubt]
             during = "".join(f" during {it.tool}, which may have taken effect" for it in calls if not it.settled)
-            journal.record(Ended("failed", why=f"Interrupted{during}."))
+            journal.record(Ended("failed", why=f"{INTERRUPTED}{during}."))
         await journal.commit()
         raise
     finally:

@@ -1,0 +1,1 @@
+"""Agents over HTTP. All but `tokens` needs the extra `server`."""

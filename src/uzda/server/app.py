@@ -1,0 +1,120 @@
+"""Puts the server together, and runs it until it is told to stop."""
+
+import asyncio
+import resource
+import socket
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from importlib.metadata import version
+from types import FrameType
+
+import prometheus_client as prometheus
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from uzda.binding.cast import Cast
+from uzda.data import clean
+from uzda.journal.journal import Busy
+from uzda.server.door import Door, busy
+from uzda.server.floor import Floor, log
+from uzda.server.oidc import Provider
+from uzda.server.routes import router
+from uzda.types import ContractError, UsageError, UzdaError
+
+
+def application(floor: Floor, provider: Provider | None, names: Collection[str], rate: int) -> Door:
+    app = FastAPI(title="Uzda", version=version("uzda"), docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.floor = floor
+    app.include_router(router)
+    _add_checks(app, floor)
+    for kind in (UzdaError, RequestValidationError):
+        app.add_exception_handler(kind, _problem)
+    return Door(app, floor.store, provider, [it.lower() for it in names], rate)
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):  # its usual answer repeats the input, which may not be JSON
+        status, text = 422, " ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}." for it in error.errors()[:10])
+    elif isinstance(error, UsageError) and not isinstance(error, ContractError):
+        status, text = 409 if isinstance(error, Busy) else 422, str(error)
+    else:
+        log.error("%s", error)
+        status, text = 503, "The server cannot do this now. Its log says why."
+    return JSONResponse({"detail": clean(text)}, status, {"Retry-After": "1"} if status != 422 else None)
+
+
+def _add_checks(app: FastAPI, floor: Floor) -> None:
+    registry = prometheus.CollectorRegistry()
+    prometheus.ProcessCollector(registry=registry)
+    prometheus.Gauge("uzda_runs_at_work", "Runs at work.", registry=registry).set_function(lambda: len(floor.jobs))
+    stops = prometheus.Counter("uzda_stops", "How runs came to a stop.", ["agent", "status"], registry=registry)
+    floor.on_end = lambda result: stops.labels(result.agent, result.status).inc()
+
+    @app.get("/healthz")
+    async def alive() -> str:
+        return "ok"
+
+    @app.get("/readyz")
+    async def ready() -> str:
+        if floor.closes:
+            raise busy("The server is shutting down.", 5, 503)
+        await floor.store.runs(limit=1)
+        return "ok"
+
+    @app.get("/metrics", include_in_schema=False)
+    async def figures(request: Request) -> Response:
+        if not {"operator", "monitor"} & {*request.scope["caller"].roles}:
+            raise HTTPException(403, "This needs the role `monitor` or `operator`.")
+        return Response(prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+
+
+class _Server(uvicorn.Server):
+    stop: Callable[[], None]
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.stop()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096
+        )
+    except OSError as error:
+        raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+
+
+async def prepare(floor: Floor, provider: Provider | None) -> None:
+    """Whatever is wrong with the set-up is said to the one who starts the server, and not to its first caller."""
+    for agent in floor.agents.values():
+        await Cast(agent.binding).check()
+        await agent.binding.prepare(None, (), None)
+    if provider:
+        await provider.fetch()
+    with suppress(ValueError, OSError):  # each caller and each request to a model takes a socket
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+
+async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
+    """A signal ends new work at once. Those who wait or watch are served until their runs are over."""
+    config = uvicorn.Config(door, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=2)
+    server, loop, told = _Server(config), asyncio.get_running_loop(), asyncio.Event()
+
+    def stop() -> None:
+        floor.close()
+        loop.call_soon_threadsafe(told.set)
+
+    async def wind_down() -> None:
+        await told.wait()
+        await floor.drain()
+        server.should_exit = True
+
+    server.stop = stop
+    chores = [asyncio.create_task(it) for it in (floor.tend(), wind_down())]
+    try:
+        await server.serve([on])
+    finally:
+        for task in chores:
+            task.cancel()

@@ -1,0 +1,98 @@
+"""What every request passes before any route sees it. A new route is closed unless it is named here."""
+
+import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from math import ceil
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from uzda.journal.store import Store
+from uzda.server import tokens
+from uzda.server.oidc import LOOPBACK, Provider
+
+OPEN = ("/healthz", "/readyz", "/openapi.json")
+MAX_BODY = 30_000_000  # the most that attachments may be, in Base64
+_PERIOD = 60
+_HEADERS = {
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
+}
+
+
+def busy(why: str, seconds: float, status: int = 429) -> HTTPException:
+    return HTTPException(status, why, {"Retry-After": str(max(ceil(seconds), 1))})
+
+
+@dataclass
+class Door:
+    app: ASGIApp
+    store: Store
+    provider: Provider | None
+    names: Collection[str]
+    rate: int
+    _counts: Counter[str] = field(default_factory=Counter)
+    _until: float = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send) if scope["type"] == "lifespan" else None
+        size = 0
+
+        async def limited() -> Message:
+            nonlocal size
+            size += len((message := await receive()).get("body", b""))
+            _check_size(size)
+            return message
+
+        async def marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            if scope["path"] not in OPEN:
+                scope["caller"] = await self._admit(Headers(scope=scope))
+        except HTTPException as no:
+            return await JSONResponse({"detail": no.detail}, no.status_code, no.headers)(scope, receive, marked)
+        return await self.app(scope, limited, marked)
+
+    async def _admit(self, headers: Headers) -> tokens.Caller:
+        host = headers.get("host", "").lower()
+        if _name(f"//{host}") not in (*LOOPBACK, *self.names):
+            raise HTTPException(421, "This server does not go by that name. Start it with --name for it.")
+        if "origin" in headers and headers["origin"].lower().partition("://")[2] != host:
+            raise HTTPException(403, "Pages of other sites may not call this server.")
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if not (caller := await self._holder(token.strip()) if scheme.lower() == "bearer" else None):
+            raise HTTPException(401, "Send a valid token as `Authorization: Bearer`.", {"WWW-Authenticate": "Bearer"})
+        if (now := time.monotonic()) >= self._until:
+            self._counts, self._until = Counter(), now + _PERIOD
+        self._counts[caller.user] += 1
+        if self._counts[caller.user] > self.rate:
+            raise busy(f"A caller may make {self.rate} requests a minute.", self._until - now)
+        _check_size(int(headers.get("content-length", 0)))
+        return caller
+
+    async def _holder(self, token: str) -> tokens.Caller | None:
+        if self.provider and not token.startswith(tokens.PREFIX):
+            return await self.provider.holder(token)
+        return await tokens.holder(self.store, token)
+
+
+def _name(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise HTTPException(413, f"A request may be {MAX_BODY // 10**6} MB at most.")
