@@ -123,11 +123,11 @@ class Agent:
             run if run is not None else digest(self.name, user, key)[:24] if key else secrets.token_hex(6),
         )
         if key and await store.events(id):
-            return self._result(desk.repeated(await read(store, id), said))
+            return self._result(desk.repeated(await read(store, id), said, team))
         async with own(store, id, watch, patience=inf if key else 0) as journal:
             ledger = journal.ledger
             if key and ledger.events:  # it has begun meanwhile
-                return self._result(desk.repeated(ledger, said))
+                return self._result(desk.repeated(ledger, said, team))
             self.binding.cover(journal)
             if run is None:
                 await self._expire()

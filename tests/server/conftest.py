@@ -4,6 +4,7 @@ import subprocess
 
 import httpx
 import pytest
+import yaml
 from support import UZDA, eventually, write
 
 from uzda.journal.store import open_store
@@ -40,6 +41,10 @@ TILL = """
             print(amount, file=paid)
         return f"Paid {amount}."
 
+    @tool(effect="read", trusted=True)
+    async def slow() -> int:
+        return await read("1")
+
     async def read(text):
         while (HERE / "hold").exists():
             await asyncio.sleep(0.02)
@@ -55,8 +60,10 @@ class Server:
     def __init__(self, folder):
         self.folder, self.process, self.clients = folder, None, []
 
-    def start(self, *options, wait="72h"):
-        write(self.folder, agent_yaml=AGENT % wait, till_py=TILL)
+    def start(self, *options, wait="72h", **fields):
+        write(
+            self.folder, agent_yaml=yaml.safe_dump(yaml.safe_load(AGENT % wait) | fields, sort_keys=False), till_py=TILL
+        )
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen([*UZDA, "serve", self.folder, "--port", "0", *options], stderr=log)
         eventually(lambda: "Serving" in self.log() or self.process.poll() is not None)

@@ -4,7 +4,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import eventually, uzda
+from support import UZDA, eventually, uzda
+
+from uzda.journal.events import Delta
+from uzda.server.tokens import Caller
+from uzda.server.views import event_view
 
 RUNS = "/agents/shop/runs"
 YES = {"verdict": "approved"}
@@ -134,6 +138,47 @@ def test_a_request_that_expires_is_carried_on_by_the_server(server):
     run = start(anna, "120").json()["run"]
     eventually(lambda: status(anna, run) != "waiting")
     assert server.paid() == []
+
+
+def test_a_run_whose_process_dies_elsewhere_is_taken_over(server):
+    server.start().hold()
+    other = subprocess.Popen([*UZDA, "run", server.folder, "5"], stderr=subprocess.DEVNULL)
+    eventually(lambda: uzda("runs", "--json").json)
+    other.kill()
+    other.wait()
+    server.hold(False)
+    assert eventually(server.paid) == [5]
+
+
+def test_a_decision_for_a_run_that_is_at_work_is_taken_at_once(server):
+    graph = {"both": {"parallel": {"a": {"tool": "pay", "args": {"amount": 120}}, "b": {"tool": "slow"}}}}
+    authority = {"pay": "propose", "slow": "analyse"}
+    anna, boss = server.start(graph=graph, authority=authority).caller("anna"), server.caller("boss", "operator")
+    server.hold()
+    start(anna, "", wait=0)
+    (request,) = eventually(lambda: boss.get("/inbox").json()["requests"])
+    assert boss.post(f"/requests/{request['id']}", json=YES).status_code == 202
+    server.hold(False)
+    assert eventually(server.paid) == [120]
+
+
+def test_a_user_is_told_a_guards_words_but_no_limit_and_sees_no_dry_fork(server):
+    anna = server.start(guards={"size": {"max": 100, "say": "Too long."}}, limits={"visits": 1}).caller("anna")
+    assert start(anna, "long " * 30).json()["error"] == "Too long."
+    run = start(anna, "Hi").json()["run"]
+    assert anna.post(f"/runs/{run}/messages", json={"text": "5"}).json()["error"] == "The work was stopped."
+    fork = uzda("fork", run, "--json").json["run"]
+    assert fork not in anna.get("/runs").text and anna.get(f"/runs/{fork}").status_code == 404
+
+
+def test_an_operator_finds_their_own_questions_in_the_inbox(server):
+    start(boss := server.start().caller("boss", "operator"), "Hi")
+    assert [it["kind"] for it in boss.get("/inbox").json()["requests"]] == ["question"]
+
+
+def test_a_user_is_streamed_the_loops_replies_but_not_a_nodes():
+    steps = "1/2", "2~1/1", "answer", "1/2.risk/1", "1/1/0/helper/1/1"
+    assert [bool(event_view(Delta("Hi", step=it), Caller("anna"), ())) for it in steps] == [True] * 3 + [False] * 2
 
 
 def test_generated_requests_meet_no_server_error(server, tmp_path):

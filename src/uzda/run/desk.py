@@ -136,10 +136,11 @@ def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None, tea
         raise UsageError(f"Run {ledger.run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
 
 
-def repeated(ledger: Ledger, said: Said) -> Ledger:
+def repeated(ledger: Ledger, said: Said, team: str | None) -> Ledger:
     first = ledger.said[0]
     mask(said, environment())
-    if (first.text, first.inputs, first.files) != (said.text, said.inputs, said.files):
+    differs = any(getattr(first, it) != getattr(said, it) for it in ("text", "inputs", "files", "untrusted"))
+    if differs or team != ledger.started.team:
         raise UsageError("This key has been used for another message. Give each new run a key of its own.")
     return ledger
 

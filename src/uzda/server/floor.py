@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from uzda.agent import Agent
-from uzda.journal.events import Delta, Ended, Event
+from uzda.journal.events import Answered, Delta, Ended, Event, Said
 from uzda.journal.journal import Busy, read
 from uzda.run import desk
 from uzda.run.driver import INTERRUPTED
@@ -39,6 +39,8 @@ class Floor:
         if len(self.agents) < len(agents):
             raise UsageError(f"Two agents are called '{Counter(it.name for it in agents).most_common()[0][0]}'.")
         self.most, self.grace = most, grace
+        layers = (it for agent in agents for terms in agent.binding.terms.team.values() for it in terms.layers)
+        self.sayings = {guard.say for it in layers for _, _, guard in it.guards.each() if guard.say}
         self.jobs: set[Job] = set()
         self.closes: float | None = None
         self.on_end: Callable[[Result], None] = lambda _: None
@@ -46,20 +48,28 @@ class Floor:
         self._followers: defaultdict[str, set[asyncio.Queue[Event]]] = defaultdict(set)
         self._put_off: dict[str, float] = {}
 
-    async def submit(self, user: str, work: Work, run: str = "") -> Job:
-        """Returns once the work would outlive a crash. Whatever refuses it before then is raised."""
+    def admit(self, user: str) -> None:
         if self.closes:
             raise busy("The server is shutting down.", 5, 503)
         if len(self.jobs) >= self.most or self._by_user[user] >= max(self.most // 10, 1):
             raise busy("There are too many runs at work. Nothing was done.", 1)
-        await (job := self._begin(user, work, run)).taken.wait()
+
+    async def submit(self, user: str, work: Work, run: str = "", *, says: bool = False) -> Job:
+        """Returns once the work, or the message that it `says`, would outlive a crash. A refusal is raised."""
+        self.admit(user)
+        await (job := self.begin(user, work, run, says=says)).taken.wait()
+        if job.task.cancelled():
+            raise busy("The server is shutting down.", 5, 503)
         if job.task.done():
             job.run = job.task.result().run
         return job
 
-    def _begin(self, user: str | None, work: Work, run: str) -> Job:
+    def begin(self, user: str | None, work: Work, run: str, *, says: bool = False) -> Job:
         def watch(event: Event) -> None:
-            if event.seq:
+            heard = isinstance(event, Said) or (
+                isinstance(event, Answered) and event.by == user and event.verdict == "answered"
+            )
+            if event.seq and (heard or not says):
                 job.run = event.run
                 job.taken.set()
             for queue in self._followers.get(job.run, ()):
@@ -114,22 +124,24 @@ class Floor:
         return any(it.run == run for it in self.jobs)
 
     async def tend(self) -> None:
-        """Resumes what a crash or a shutdown broke off, and from then on whatever falls due."""
+        """Resumes what a crash or a shutdown broke off, and from then on whatever falls due or loses its owner."""
         with suppress(UzdaError):  # the loop below reports a store that fails
             await self._resume_broken()
         while not self.closes:
             try:
                 for agent in self.agents.values():
                     await self._resume(agent, await desk.due_runs(self.store, agent.name))
+                    # Those whose owner lives are refused as busy.
+                    await self._resume(agent, await self.store.runs(statuses=("running",), agent=agent.name))
             except UzdaError as error:
                 log.error("Cannot look for runs that are due: %s", error)
             await asyncio.sleep(_TICK)
 
     async def _resume_broken(self) -> None:
         for agent in self.agents.values():
-            for run in reversed(await self.store.runs(statuses=("running", "failed"), agent=agent.name)):
+            for run in reversed(await self.store.runs(statuses=("failed",), agent=agent.name)):
                 await asyncio.sleep(0)
-                if not (ended := (await read(self.store, run)).ended) or (ended.why or "").startswith(INTERRUPTED):
+                if (ended := (await read(self.store, run)).ended) and (ended.why or "").startswith(INTERRUPTED):
                     await self._resume(agent, [run])
 
     async def _resume(self, agent: Agent, runs: list[str]) -> None:
@@ -139,7 +151,7 @@ class Floor:
             while self._by_user[None] >= max(self.most // 2, 1):  # the rest is left for callers
                 await asyncio.sleep(0.05)
             if not self.closes:
-                self._begin(None, partial(agent.resume, run), run)
+                self.begin(None, partial(agent.resume, run), run)
 
     def close(self) -> None:
         self.closes = self.closes or time.monotonic() + self.grace

@@ -13,20 +13,21 @@ from fastapi.security import HTTPBearer
 from uzda import metrics
 from uzda.agent import Agent
 from uzda.data import encode
-from uzda.journal.journal import read
+from uzda.journal.journal import Busy, read
 from uzda.journal.ledger import Ledger
 from uzda.run import desk
 from uzda.run.result import Result, request_json
 from uzda.server import bodies
 from uzda.server.floor import Floor, Job
 from uzda.server.tokens import Caller
-from uzda.server.views import event_view, run_view
+from uzda.server.views import event_view, may_see, run_view
 from uzda.types import Json, Status, UsageError
 
 router = APIRouter(
     dependencies=[Depends(HTTPBearer())], responses={it: {"model": bodies.Problem} for it in ("4XX", 422, 503)}
 )
 _RUN: dict[str, Any] = {"response_model": bodies.Run, "responses": {202: {"model": bodies.Run}}}
+_OPEN = ("waiting", "running", "failed")
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the run to stop. After that, 202.")]
 Limit = Annotated[int, Query(ge=1, le=200)]
 
@@ -47,7 +48,7 @@ class Visit:
         """Another's run is answered as one that does not exist."""
         with suppress(UsageError):
             started = (ledger := await read(self.floor.store, id)).started
-            if started.agent in self.floor.agents and (started.user == self.caller.user or self.caller.operates):
+            if started.agent in self.floor.agents and may_see(self.caller, started):
                 if own and started.user != self.caller.user:
                     raise HTTPException(403, "Only the run's own user may do this.")
                 return self.floor.agents[started.agent], ledger
@@ -55,25 +56,28 @@ class Visit:
 
     async def page(self, agent: str | None, after: str | None, limit: int, **which: Any) -> tuple[list[Result], Json]:
         names = [self.agent(agent).name] if agent else [*self.floor.agents]
-        if after is not None:
-            await self.run(after)
+        if after is not None and not await self.floor.store.events(after):
+            raise HTTPException(404, "The page that `after` names is gone. Begin again.")
         ids = await self.floor.store.runs(agent=names, after=after, limit=limit + 1, **which)
-        return [Result(await read(self.floor.store, it)) for it in ids[:limit]], ids[limit - 1] if ids[limit:] else None
+        ledgers = [await read(self.floor.store, it) for it in ids[:limit]]
+        return [Result(it) for it in ledgers if may_see(self.caller, it.started)], ids[limit - 1] if ids[
+            limit:
+        ] else None
 
     async def say(self, agent: Agent, body: bodies.Message, wait: float, **more: Any) -> Response:
         files = [(it.name, it.data) for it in body.files]
         options = {"user": self.caller.user, "roles": self.caller.roles, "inputs": body.inputs, **more}
         work = partial(agent.run, body.text, attach=files, untrusted=body.untrusted, **options)
-        return await self.answer(await self.floor.submit(self.caller.user, work, more.get("run", "")), wait)
+        return await self.answer(await self.floor.submit(self.caller.user, work, more.get("run", ""), says=True), wait)
 
     async def answer(self, job: Job, wait: float) -> Response:
         if wait and not job.task.done():
             await asyncio.wait([job.task], timeout=wait)
-        ended = job.task.done() and not job.task.cancelled()
+        ended = job.task.done() and not job.task.cancelled() and not isinstance(job.task.exception(), Busy)
         return self.show(job.task.result() if ended else Result(await read(self.floor.store, job.run)))
 
     def show(self, result: Result) -> Response:
-        return _json(run_view(result, self.caller), 202 if result.status == "running" else 200)
+        return _json(run_view(result, self.caller, self.floor.sayings), 202 if result.status == "running" else 200)
 
 
 def _json(value: Json, status: int = 200) -> Response:
@@ -117,7 +121,7 @@ async def runs(
     caller = (visit := Visit(request)).caller
     which = {"user": user if caller.operates else caller.user, "statuses": [status] if status else []}
     found, last = await visit.page(agent, after, limit, **which)
-    return _json({"runs": [run_view(it, caller) for it in found], "next": last})
+    return _json({"runs": [run_view(it, caller, visit.floor.sayings) for it in found], "next": last})
 
 
 @router.get("/runs/{run}", **_RUN)
@@ -137,7 +141,7 @@ async def events(request: Request, run: str, last_event_id: Annotated[int, Heade
             async for event in following:
                 if not event:
                     yield b":\n\n"
-                elif view := event_view(event, visit.caller):
+                elif view := event_view(event, visit.caller, visit.floor.sayings):
                     yield (b"id: %d\n" % event.seq if event.seq else b"") + b"data: %b\n\n" % encode(view)
 
     return StreamingResponse(lines(), media_type="text/event-stream", headers={"x-accel-buffering": "no"})
@@ -164,18 +168,21 @@ async def rate(request: Request, run: str, body: bodies.Rating) -> None:
 
 @router.get("/inbox", response_model=bodies.Inbox)
 async def inbox(request: Request, agent: str | None = None, after: str | None = None, limit: Limit = 50) -> Response:
-    """For an operator, what waits for operators; for a user, what waits for them. `limit` counts runs."""
+    """What waits for the caller, and for an operator all that waits for operators. `limit` counts runs."""
     caller = (visit := Visit(request)).caller
     which: Json = {"asking": True} if caller.operates else {"user": caller.user}
-    found, last = await visit.page(agent, after, limit, statuses=("waiting", "running", "failed"), **which)
-    theirs = [it for run in found for it in run.requests if (it.by != "user") == caller.operates and not it.expired]
-    return _json({"requests": [*map(request_json, theirs)], "next": last})
+    found, last = await visit.page(agent, after, limit, statuses=_OPEN, **which)
+    theirs = [it for run in found for it in run.requests if (it.by != "user") == caller.operates]
+    if caller.operates and after is None:
+        own, _ = await visit.page(agent, None, limit, statuses=_OPEN, user=caller.user)
+        theirs[:0] = [it for run in own for it in run.requests if it.by == "user"]
+    return _json({"requests": [request_json(it) for it in theirs if not it.expired], "next": last})
 
 
 @router.post("/requests/{id}", **_RUN)
 async def decide(request: Request, id: str, body: bodies.Decision, wait: Wait = 60) -> Response:
     """Settle a request, and carry its run on."""
-    caller = (visit := Visit(request)).caller
+    caller, floor = (visit := Visit(request)).caller, visit.floor
     agent, ledger = await visit.run(id.partition("-")[0])
     if not (asked := ledger.requests.get(id)) or not (caller.operates or asked.request.by == "user"):
         raise HTTPException(404, "There is no such request.")
@@ -183,7 +190,14 @@ async def decide(request: Request, id: str, body: bodies.Decision, wait: Wait = 
         desk.check_person(asked.request, ledger.started.user, caller.user, caller.roles)
     except UsageError as error:
         raise HTTPException(403, str(error)) from None
-    if asked.request not in ledger.open_requests():
-        raise HTTPException(409, "This request is already settled, or closed.")
-    work = partial(agent.settle, id, body.verdict, text=body.text, args=body.args, by=caller.user, roles=caller.roles)
-    return await visit.answer(await visit.floor.submit(caller.user, work, ledger.run), wait)
+    floor.admit(caller.user)
+    said: Json = {"text": body.text, "args": body.args, "by": caller.user, "roles": caller.roles}
+    try:
+        await desk.settle(floor.store, id, body.verdict, terms=agent.binding.terms, **said)
+    except UsageError:
+        if asked.request in (await read(floor.store, ledger.run)).open_requests():
+            raise
+        raise HTTPException(409, "This request is already settled, or closed.") from None
+    # A run that is at work finds the decision by itself.
+    await (job := floor.begin(caller.user, partial(agent.resume, ledger.run), ledger.run)).taken.wait()
+    return await visit.answer(job, wait)

@@ -1,34 +1,46 @@
 """What a caller is shown. An operator sees the journal, and a user only their conversation."""
 
+import re
+from collections.abc import Collection
+
 from uzda.data import plain
-from uzda.journal.events import Answered, Asked, Delta, Ended, Event, Said
+from uzda.journal.events import Answered, Asked, Delta, Ended, Event, Said, Started
 from uzda.run.result import Result, request_json
+from uzda.run.screening import ACCEPTED
 from uzda.server.tokens import Caller
 from uzda.types import Json, Status
 
-
-def _error(status: Status, why: str | None) -> str | None:
-    """A guard's words and a limit are for the user. A failure's may name hosts and files, and a cancellation staff."""
-    return why if status == "stopped" else {"failed": "Something went wrong.", "cancelled": "Cancelled."}.get(status)
+_SPOKEN = re.compile(rf"\d+(?:~\d+)?/\d+|{ACCEPTED}")  # a reply of the loop itself, and not of a node or a step
+_WHY = {"failed": "Something went wrong.", "cancelled": "Cancelled.", "stopped": "The work was stopped."}
 
 
-def run_view(result: Result, caller: Caller) -> Json:
+def may_see(caller: Caller, started: Started) -> bool:
+    """A dry fork bears the user's name, but is an operator's trial."""
+    return caller.operates or (started.user == caller.user and (not started.fork or started.ceiling == "act"))
+
+
+def _error(status: Status, why: str | None, sayings: Collection[str]) -> str | None:
+    """Only a guard's `say` was written for the user. Other causes name costs, nodes, hosts and staff."""
+    return why if why in sayings else _WHY.get(status)
+
+
+def run_view(result: Result, caller: Caller, sayings: Collection[str]) -> Json:
     whole = result.as_json()
     if caller.operates:
         return whole
     return {key: whole[key] for key in ("run", "agent", "user", "status")} | {
         "output": whole["output"] if result.status == "done" else None,
-        "error": _error(result.status, result.error),
+        "error": _error(result.status, result.error, sayings),
         "requests": [request_json(it) for it in result.requests if it.by == "user"],
     }
 
 
-def event_view(event: Event, caller: Caller) -> Json:
+def event_view(event: Event, caller: Caller, sayings: Collection[str]) -> Json:
     if caller.operates:
         return plain(event)
     head = {"kind": event.kind, "seq": event.seq, "at": event.at}
     match event:
-        case Delta():
+        case Delta() if _SPOKEN.fullmatch(event.step):
             return {"kind": "delta", "step": event.step, "text": event.text}
         case Said():
             return head | {"text": event.text, "files": [it.name for it in event.files]}
@@ -38,5 +50,5 @@ def event_view(event: Event, caller: Caller) -> Json:
             return head | {"request": event.request, "verdict": event.verdict, "text": event.text}
         case Ended(status):
             output = event.output if status == "done" else None
-            return head | {"status": status, "output": output, "why": _error(status, event.why)}
+            return head | {"status": status, "output": output, "why": _error(status, event.why, sayings)}
     return None
