@@ -12,6 +12,7 @@ from uzda.server.views import event_view
 
 RUNS = "/agents/shop/runs"
 YES = {"verdict": "approved"}
+ROUND = {"fraud": {"say": "Hm.", "next": [{"when": "text != ''", "to": "fraud"}, {"to": "end"}]}, "end": {"say": "Ok."}}
 
 
 def start(client, text, wait=60, **headers):
@@ -163,11 +164,13 @@ def test_a_decision_for_a_run_that_is_at_work_is_taken_at_once(server):
 
 
 def test_a_user_is_told_a_guards_words_but_no_limit_and_sees_no_dry_fork(server):
-    anna = server.start(guards={"size": {"max": 100, "say": "Too long."}}, limits={"visits": 1}).caller("anna")
+    anna = server.start(guards={"size": {"max": 100, "say": "Too long."}}, limits={"visits": 1}, graph=ROUND).caller(
+        "anna"
+    )
     assert start(anna, "long " * 30).json()["error"] == "Too long."
-    run = start(anna, "Hi").json()["run"]
-    assert anna.post(f"/runs/{run}/messages", json={"text": "5"}).json()["error"] == "The work was stopped."
-    fork = uzda("fork", run, "--json").json["run"]
+    stopped = start(anna, "Hi").json()
+    assert stopped["error"] == "The work was stopped."
+    fork = uzda("fork", stopped["run"], "--json").json["run"]
     assert fork not in anna.get("/runs").text and anna.get(f"/runs/{fork}").status_code == 404
 
 

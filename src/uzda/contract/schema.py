@@ -146,10 +146,10 @@ class Policy(Part):
     let: dict[str, Condition] = Field({}, description="Named expressions, evaluated when used.")
     authority: dict[str, Rules] | None = Field(None, description="For each tool or pattern, a level or rules.")
     allow: dict[str, Strings] = Field({}, description="Destinations that are vouched for, by kind.")
-    limits: Limits = Field(default_factory=Limits)
+    limits: Limits = Field(default_factory=Limits.model_construct)
     budgets: list[Budget] = Field([], description="Caps that hold across runs.")
     handover: list[Annotated[Handover, short(lambda why: {"why": why}, str | Handover)]] = []
-    guards: Guards = Field(default_factory=Guards)
+    guards: Guards = Field(default_factory=Guards.model_construct)  # to validate would build its schema again
     privacy: Privacy | None = None
     done_when: list[Check] = Field([], description="Checked before each answer is accepted.")
 

@@ -22,6 +22,8 @@ from uzda.types import StoreError, UsageError
 
 T = TypeVar("T")
 
+_SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest"}
+"""The tables with a `body`, and the column that it is bound to."""
 _stores: weakref.WeakValueDictionary[Locks, Any] = weakref.WeakValueDictionary()
 _opening = threading.Lock()
 
@@ -68,7 +70,8 @@ class Database:
             db.execute("PRAGMA secure_delete = ON")
             migrate(db, MIGRATIONS, folder)
             self._salt, self.seal = _unlock(db, seals, folder)
-        self._reader, self._writer = self._connect(), Writer(db, self.seal.mark if self.seal else None)
+        _hold_to(db, self.seal)
+        self._reader, self._writer = self._connect(), Writer(db)
         self._reader.create_function("opened", 2, partial(_opened, self.seal), deterministic=True)
         self._body = "opened(body, {})" if self.seal else "CAST(body AS BLOB)"
         weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
@@ -120,7 +123,7 @@ class Database:
             db.create_function("named", 1, lambda user: subject(user, self._salt) if user and new else user)
             first = "SELECT named(CAST(opened(body, run) AS TEXT) ->> 'user') FROM events WHERE run = id AND seq = 1"
             db.execute(f"UPDATE runs SET user = ({first})")
-            for table, place in (("events", "run"), ("mail", "run"), ("contracts", "digest"), ("tokens", "digest")):
+            for table, place in _SEALED.items():
                 db.execute(f"UPDATE {table} SET body = closed(opened(body, {place}), {place})")
             db.execute("DELETE FROM tallies")
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
@@ -159,6 +162,17 @@ def _unlock(db: sqlite3.Connection, seals: Sequence[Seal | None], folder: Path) 
     raise UsageError(
         f"The store in {folder} is encrypted, and {'this is not its key' if any(seals) else 'UZDA_KEY is not set'}."
     )
+
+
+def _hold_to(db: sqlite3.Connection, seal: Seal | None) -> None:
+    """A handle that outlives a change of key must write nothing under the old one."""
+    db.execute("PRAGMA temp_store = MEMORY")
+    for table in (*_SEALED, "tallies"):
+        db.execute(
+            f"""CREATE TEMP TRIGGER {table}_key BEFORE INSERT ON {table}
+            WHEN (SELECT coalesce(key, '') FROM settings) != '{seal.mark if seal else ""}'
+            BEGIN SELECT raise(ABORT, 'its key has been changed; start this program with the new one'); END"""
+        )
 
 
 def _opened(seal: Seal | None, body: str | bytes, place: str) -> bytes:

@@ -30,7 +30,7 @@ from uzda.masking import Mask, environment
 from uzda.types import StoreError, UsageError
 
 E = TypeVar("E", bound=Event)
-_WAITS = Asked | Answered | Cancelled | Resumed
+_WAITS = {Asked, Answered, Cancelled, Resumed}
 _NO_TEXT = {"kind", "run", "seq", "at", "step", "files", "user", "tool", "outcome", "status"}
 Watch: TypeAlias = Callable[[Event], None]
 
@@ -124,7 +124,7 @@ class Journal:
                     batch.status = "running"
                 case Ended():
                     batch.status = event.status
-        if any(isinstance(it, _WAITS) or (isinstance(it, Ended) and it.status == "waiting") for it in events):
+        if batch.status == "waiting" or not _WAITS.isdisjoint(map(type, events)):
             batch.waits = self.ledger.next_look, any(it.by != "user" for it in self.ledger.open_requests())
         return batch
 

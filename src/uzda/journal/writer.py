@@ -23,8 +23,8 @@ class _Job:
 
 
 class Writer:
-    def __init__(self, db: sqlite3.Connection, mark: str | None) -> None:
-        self._db, self._mark = db, mark
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
         self._flushing: bool | None = None
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="uzda-journal", daemon=True)
@@ -75,8 +75,6 @@ class Writer:
                 self._flushing = flush
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if db.execute("SELECT key FROM settings").fetchone()[0] != self._mark:
-                    raise sqlite3.OperationalError("its key has been changed; start this program with the new one")
                 for job in jobs:
                     job.result = job.work(db)
         except Exception as error:
