@@ -1,6 +1,6 @@
 import json
+import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -184,11 +184,12 @@ def test_a_user_is_streamed_the_loops_replies_but_not_a_nodes():
     assert [bool(event_view(Delta("Hi", step=it), Caller("anna"), ())) for it in steps] == [True] * 3 + [False] * 2
 
 
+@pytest.mark.skipif(not shutil.which("schemathesis"), reason="needs the schemathesis command")
 def test_generated_requests_meet_no_server_error(server, tmp_path):
     boss = server.start("--rate", "100000").caller("boss", "operator", "manager")
     run = start(boss, "120").json()["run"]
     (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.agent" = "shop"\n"path.run" = "{run}"\n')
-    command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]
+    command = ["schemathesis", "run"]
     command += [f"{server.url}/openapi.json", "-H", f"Authorization: {boss.headers['Authorization']}", "--seed", "1"]
     command += [
         "--checks",
