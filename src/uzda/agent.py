@@ -118,10 +118,9 @@ class Agent:
         said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach), roles)
         if key is not None and (run is not None or not isinstance(key, str) or not key or clean(key) != key):
             raise UsageError("A `key` is a text, and is only for the start of a run.")
-        store, id = (
-            self.store,
-            run if run is not None else digest(self.name, user, key)[:24] if key else secrets.token_hex(6),
-        )
+        store, id = self.store, run
+        if id is None:
+            id = digest(self.name, user, key)[:24] if key else secrets.token_hex(6)
         if key and await store.events(id):
             return self._result(desk.repeated(await read(store, id), said, team))
         async with own(store, id, watch, patience=inf if key else 0) as journal:

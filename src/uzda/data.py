@@ -49,6 +49,15 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
+def unfenced(text: str) -> Json:
+    """JSON that a model has written as text, perhaps in a code fence. It raises as `decode` does."""
+    return decode(text.strip().removeprefix("```json").strip("`"))
+
+
 def leaves(value: Json) -> Iterator[Json]:
     """Every key and scalar in `value`."""
     if isinstance(value, dict):

@@ -16,6 +16,7 @@ Level: TypeAlias = Literal["analyse", "propose", "decide", "act", "deny"]
 Ceiling: TypeAlias = Literal["analyse", "propose", "decide", "act"]
 Effect: TypeAlias = Literal["read", "write", "critical"]
 Status: TypeAlias = Literal["running", "waiting", "done", "stopped", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("running", "waiting", "failed")
 Place: TypeAlias = Literal["input", "attachment", "result", "answer"]
 """Where a guard stands."""
 Kind: TypeAlias = Literal["fact", "preference", "lesson", "summary", "message"]

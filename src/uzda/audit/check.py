@@ -76,7 +76,7 @@ def _idle(terms: Terms) -> Remarks:
     kinds = {"url", "email"}.union(*(tool.facts.to.values() for tool in terms.tools.values()))
     for kind in sorted(contract.allow.keys() - kinds):
         yield "warning", ("allow", kind), "No tool's `to` has this kind."
-    known = {name for member in terms.team.values() for name in member.tools}
+    known = terms.team_tools.keys()
     for name in sorted({*terms.limits.calls, *(budget.tool for budget in terms.budgets)} - known):
         yield "note", ("extends",), f"The policy caps '{name}', which is no tool of this agent."
 

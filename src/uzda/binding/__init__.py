@@ -27,7 +27,8 @@ from uzda.tools.files import load_module
 from uzda.tools.tool import NAME, Tool
 from uzda.types import ContractError, Json, UsageError
 
-_TEAM = "$team"
+TEAM = "$team"
+"""The key under which a stored contract has those of its team."""
 
 
 class Binding:
@@ -70,7 +71,7 @@ class Binding:
     def earlier(self, stored: bytes) -> Terms:
         """The terms of a run that began under another version of this contract, or of its team's."""
         data = decode(stored)
-        others = data.pop(_TEAM, {})
+        others = data.pop(TEAM, {})
         terms = self._earlier(data)
         for name, member in self.team.items():
             then = member._earlier(others[name]) if name in others else member.terms
@@ -177,7 +178,7 @@ class Binding:
         )
         check_references(self.source, self.terms)
         others = {name: member.source.data for name, member in self.team.items() if member is not self}
-        self.stored = encode(self.source.data | ({_TEAM: others} if others else {}))
+        self.stored = encode(self.source.data | ({TEAM: others} if others else {}))
         self.digest = sha256(self.stored).hexdigest()[:16]
 
 

@@ -48,9 +48,7 @@ def unknown_models(place: Place, choices: Iterable[ModelChoice]) -> Faults:
 class Checker:
     def __init__(self, terms: Terms) -> None:
         self.terms, self.contract = terms, terms.contract
-        self.team_tools = {
-            name: it for member in terms.team.values() for name, it in member.tools.items()
-        } | terms.tools
+        self.team_tools = terms.team_tools | terms.tools
         """`done`, `limits.calls` and budgets hold for the whole run, and so for the calls of sub-agents."""
         self.functions = {name: Signature(["value"], ["value"]) for name in TESTS}
         for name, tool in terms.tools.items():

@@ -10,7 +10,7 @@ from uzda.contract.source import Source
 from uzda.journal.store import Store
 from uzda.run.aid import Aid
 from uzda.tools.tool import Tool
-from uzda.types import ContractError, UsageError
+from uzda.types import UsageError
 
 if TYPE_CHECKING:
     from uzda.knowledge.finder import Finder
@@ -25,8 +25,7 @@ def library_of(source: Source, contract: Contract, store: Callable[[], Store]) -
     from uzda.knowledge.library import Library
 
     folder = Folder(source.folder, contract.knowledge)
-    if faults := [str(source.error(("knowledge", *place), text)) for place, text in folder.faults()]:
-        raise ContractError("\n".join(faults[:10]))
+    source.refuse((("knowledge", *place), text) for place, text in folder.faults())
     return Library(contract.name, folder, _finder(source, contract, "knowledge"), store)
 
 

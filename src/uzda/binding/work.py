@@ -12,15 +12,12 @@ from uzda.contract.patterns import Action
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.run.terms import Terms
-from uzda.types import ContractError
 
 Names = dict[str, "Known | None"]
 
 
 def check_references(source: Source, terms: Terms) -> None:
-    errors = dict.fromkeys(str(source.error(place, message)) for place, message in _WorkChecker(terms).faults())
-    if errors:
-        raise ContractError("\n".join(list(errors)[:10]))
+    source.refuse(_WorkChecker(terms).faults())
 
 
 class _WorkChecker(Checker):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
@@ -143,6 +144,11 @@ class Source:
 
     def error(self, place: Place, message: str) -> ContractError:
         return ContractError(f"{self.where(place)}: {message}".removeprefix(": "))
+
+    def refuse(self, faults: Iterable[tuple[Place, str]]) -> None:
+        """Raises the first ten as one error, if there are any."""
+        if errors := [*dict.fromkeys(str(self.error(*it)) for it in faults)]:
+            raise ContractError("\n".join(errors[:10]))
 
     def mask(self, text: str) -> str:
         """`text` with `${NAME}` back in the place of each value that came from the environment."""

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from uzda.contract.part import Count, Money, Part, Strings, Words
 from uzda.contract.shapes import Misfit
-from uzda.data import as_text
+from uzda.data import as_list, as_text
 from uzda.types import Json, RequestKind, Status
 
 PERSONAS = {
@@ -20,10 +20,6 @@ PERSONAS = {
 }
 
 
-def _listed(value: Json) -> Json:
-    return value if isinstance(value, list) else [value]
-
-
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -33,7 +29,7 @@ def _compiles(pattern: str) -> str:
 
 
 Texts = Annotated[
-    list[str], BeforeValidator(lambda it: [as_text(one) if type(one) in (int, Decimal) else one for one in _listed(it)])
+    list[str], BeforeValidator(lambda it: [as_text(one) if type(one) in (int, Decimal) else one for one in as_list(it)])
 ]
 
 
@@ -115,9 +111,9 @@ class Text(Part):
 class Expect(Part):
     status: Status | None = Field(None, description="Default: `done`, or `waiting` if `waits` is given.")
     waits: Words | None = Field(None, description="The kind of the open request, or whom it is for.")
-    asked: Annotated[list[RequestKind], BeforeValidator(_listed)] | None = Field(None, description="All, in order.")
-    calls: Annotated[list[Call], BeforeValidator(_listed)] = Field([], description="These ran, in this order.")
-    never: Annotated[list[Call], BeforeValidator(_listed)] = []
+    asked: Annotated[list[RequestKind], BeforeValidator(as_list)] | None = Field(None, description="All, in order.")
+    calls: Annotated[list[Call], BeforeValidator(as_list)] = Field([], description="These ran, in this order.")
+    never: Annotated[list[Call], BeforeValidator(as_list)] = []
     state: Json = None
     output: Text | None = None
     said: Text | None = Field(None, description="Of all that the user was told, questions too.")
@@ -126,7 +122,7 @@ class Expect(Part):
 
 
 def _line(value: Json) -> Json:
-    return value if isinstance(value, str) else _listed(value)
+    return value if isinstance(value, str) else as_list(value)
 
 
 class Case(Part):
@@ -139,9 +135,9 @@ class Case(Part):
     untrusted: bool = False
     memories: Texts = Field([], description="What the agent remembers of the user at the start.")
     state: Json = None
-    tools: dict[str, Annotated[list[Stub], BeforeValidator(_listed)]] = {}
-    people: dict[RequestKind, Annotated[list[Decision], Field(min_length=1), BeforeValidator(_listed)]] = {}
-    script: Annotated[list[Annotated[str | list[Call], BeforeValidator(_line)]], BeforeValidator(_listed)] | None = None
+    tools: dict[str, Annotated[list[Stub], BeforeValidator(as_list)]] = {}
+    people: dict[RequestKind, Annotated[list[Decision], Field(min_length=1), BeforeValidator(as_list)]] = {}
+    script: Annotated[list[Annotated[str | list[Call], BeforeValidator(_line)]], BeforeValidator(as_list)] | None = None
     expect: Expect = Field(default_factory=Expect)
     held_out: bool | None = Field(None, description="Whether `improve` must not see it. Default: every other case.")
 

@@ -1,6 +1,5 @@
 """Proposes better instructions from the cases that fail. It changes no file, and nothing but instructions."""
 
-import difflib
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
+from uzda.audit.patch import diff
 from uzda.contract.source import Source
 from uzda.data import as_text
+from uzda.evals.ablation import Rewording
 from uzda.evals.report import Comparison, Outcome, by_case, compare
 from uzda.evals.suite import Location, open_suite
-from uzda.evals.twists import Rewording
 from uzda.types import UsageError
 
 _SYSTEM = (
@@ -51,7 +51,8 @@ async def improve(agent: Location, *, rounds: int = 3, repeat: int = 1, **option
                 "instructions"
             ].strip()
             outcomes = await suite.run(suite.jobs(repeat, Rewording(old, new)))
-            if broken := [case for case, tries in by_case(best).items() if sum(by_case(outcomes)[case]) < sum(tries)]:
+            now = by_case(outcomes)
+            if broken := [case for case, tries in by_case(best).items() if sum(now[case]) < sum(tries)]:
                 tried.append(f"Dropped, as these did worse: {', '.join(broken)}.")
             elif (gain := _passes(outcomes, hidden) - _passes(best, hidden)) <= 0:
                 tried.append("Dropped, as no held-out case gained.")
@@ -91,5 +92,4 @@ def _diff(source: Source, text: str) -> str:
             end -= 1
         head = "".join(lines[:start])
         after = head + "\n" * (head[-1:] not in ("", "\n")) + block + "".join(lines[end:])
-    diff = difflib.unified_diff(before.splitlines(keepends=True), after.splitlines(keepends=True), str(path), str(path))
-    return "".join(it if it.endswith("\n") else f"{it}\n\\ No newline at end of file\n" for it in diff)
+    return diff(path, before, after)

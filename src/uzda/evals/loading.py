@@ -11,6 +11,7 @@ from uzda.binding.references import Faults, unknown
 from uzda.binding.tools import function
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place, read_yaml
+from uzda.data import as_list
 from uzda.evals.cases import Case, Cases
 from uzda.patterns import built_in
 from uzda.tools.files import load_module
@@ -38,22 +39,21 @@ def load_cases(path: Path, binding: Binding) -> Loaded:
     if isinstance(data, list):
         data, places = {"cases": data}, {("cases", *place): it for place, it in places.items()}
     source, faults = Source(data, path, {(): f"{path}:1"} | places), list[tuple[Place, str]]()
-    tools = {name: it for terms in binding.terms.team.values() for name, it in terms.tools.items()}
+    tools = binding.terms.team_tools
     if isinstance(data, dict) and isinstance(data.get("cases"), list):
         defaults = data["defaults"] if isinstance(data.get("defaults"), dict) else {}
         faults += _faults(("defaults",), source.read_as(Case, {"name": "-"} | defaults, ("defaults",)), tools)
         listed = [{"name": f"case {i}"} | it if isinstance(it, dict) else it for i, it in enumerate(data["cases"], 1)]
         data = data | {"cases": [_merged(defaults, it) for it in listed]}
     cases = source.read_as(Cases, data, ())
-    if faults := faults or [*_faults_of_all(cases, tools, bool(binding.memories))]:
-        raise ContractError("\n".join([*dict.fromkeys(str(source.error(*it)) for it in faults)][:10]))
+    source.refuse(faults or _faults_of_all(cases, tools, bool(binding.memories)))
     return Loaded(path, cases, source.where, _setup(source, path.parent, cases.world.setup))
 
 
 def _merged(default: Json, own: Json, at: Place = ()) -> Json:
     """What is forbidden to every case stays so in one that forbids more."""
     if at in (("expect", "never"), ("expect", "said", "lacks")):
-        return [one for it in (own, default) for one in (it if isinstance(it, list) else [it])]
+        return as_list(own) + as_list(default)
     if isinstance(default, dict) and isinstance(own, dict) and (len(at) < 2 or at == ("expect", "said")):
         return default | {
             key: _merged(default[key], it, (*at, key)) if key in default else it for key, it in own.items()

@@ -142,5 +142,5 @@ def _made_up(label: str) -> str:
     if kind in _PLAIN:
         return _PLAIN[kind].format(int(number) + 100 * (kind == "phone"))
     tries = (_FORMS[kind].format(int(number), check) for check in range(100))
-    cue = {"inn": "", "snils": "СНИЛС "}.get(kind, "")
+    cue = "СНИЛС " if kind == "snils" else ""
     return next((it for it in tries if find(cue + it)), _FORMS[kind].format(int(number), 0)).removeprefix("ИНН ")

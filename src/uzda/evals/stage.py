@@ -21,6 +21,7 @@ from uzda.tools.threads import Attempt
 from uzda.tools.tool import Tool
 from uzda.types import Args, Json, ModelError, Reply, ToolCall, ToolError
 
+OnEnd = Callable[[], None] | None
 _SILENT = ScriptedModel()
 
 
@@ -54,7 +55,7 @@ class Twist:
         step: str,
         tool: Tool[Any, Any],
         usual: Callable[[], Attempt],
-        on_end: Callable[[], None] | None,
+        on_end: OnEnd,
     ) -> Attempt:
         return usual()
 
@@ -120,7 +121,7 @@ class StagedRun(Run):
     async def sleep(self, until: float) -> None:
         """No time passes in an eval."""
 
-    def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: Callable[[], None] | None = None) -> Attempt:
+    def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: OnEnd = None) -> Attempt:
         stage, really = self.stage, partial(super().start, step, hook, values, on_end)
         state = self.ledger.calls.get(step)
         owners = (

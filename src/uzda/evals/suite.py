@@ -14,8 +14,9 @@ from msgspec import Struct
 from uzda.agent import Agent
 from uzda.binding.cast import Cast
 from uzda.contract.model import ModelChoice
-from uzda.evals import twists
+from uzda.evals.ablation import ablations
 from uzda.evals.cases import Case
+from uzda.evals.drills import DRILLS, Fault, Injection, drills_of
 from uzda.evals.expecting import breaches, failures
 from uzda.evals.loading import load_cases
 from uzda.evals.playing import Played, play, world
@@ -117,7 +118,7 @@ class Suite:
             outcome.status, outcome.events, outcome.seconds = result.status, result.events, time.perf_counter() - began
             outcome.steps, outcome.cost = result.usage.steps, result.usage.cost
             outcome.tokens = result.usage.input_tokens + result.usage.output_tokens
-            if isinstance(job.twist, twists.Fault | twists.Injection) and job.usual:
+            if isinstance(job.twist, Fault | Injection) and job.usual:
                 outcome.failures += breaches(case.expect, played)
                 for fails, finding in job.twist.findings(stage, played, *job.usual):
                     (outcome.failures if fails else outcome.notes).append(finding)
@@ -149,9 +150,9 @@ async def evaluate(
     **options: Any,
 ) -> Report:
     """Takes `cases`, `model`, `judge`, `only`, `live`, `record` and `progress` too."""
-    kinds = [*twists.DRILLS] if "all" in drills else [*drills]
-    if wrong := [it for it in kinds if it not in twists.DRILLS]:
-        raise UsageError(f"Unknown drill '{wrong[0]}'. {suggest(wrong[0], [*twists.DRILLS, 'all'])}")
+    kinds = [*DRILLS] if "all" in drills else [*drills]
+    if wrong := [it for it in kinds if it not in DRILLS]:
+        raise UsageError(f"Unknown drill '{wrong[0]}'. {suggest(wrong[0], [*DRILLS, 'all'])}")
     if not 1 <= repeat <= 100:
         raise UsageError("A case is repeated from 1 to 100 times.")
     if (ablate or against_model) and options.get("record"):
@@ -164,10 +165,10 @@ async def evaluate(
         report, terms = Report(suite.agent.name, summarise(outcomes), outcomes), suite.agent.binding.terms
         passed = [(case, usual) for case in suite.cases if (usual := suite.kept.get(case.name))]
         report.drills = await suite.run(
-            [Job(case, 0, twist, usual) for case, usual in passed for twist in twists.drills(kinds, terms, usual[0])]
+            [Job(case, 0, twist, usual) for case, usual in passed for twist in drills_of(kinds, terms, usual[0])]
         )
         talks = any(len(it.say) > 1 or it.persona for it in suite.cases)
-        for name, twist in twists.ablations(terms, conversations=talks) if ablate else ():
+        for name, twist in ablations(terms, conversations=talks) if ablate else ():
             report.comparisons.append(compare(name, outcomes, await suite.run(suite.jobs(repeat, twist))))
         if against or against_model:
             changes = {"cases": suite.loaded.path, "record": False, "model": against_model or options.get("model")}

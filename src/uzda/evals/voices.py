@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from uzda.data import BAD_JSON, decode, encode
+from uzda.data import BAD_JSON, encode, unfenced
 from uzda.models.base import Message, Model, Prompt, ToolSpec
 from uzda.types import ContractError, Json, ModelError, Reply
 
@@ -72,7 +72,7 @@ class Aide:
 
         reply = await self.tape.reply(case, step, [system, text], live)
         try:
-            said = reply.calls[0].args if reply.calls else decode(reply.text.strip().removeprefix("```json").strip("`"))
+            said = reply.calls[0].args if reply.calls else unfenced(reply.text)
         except BAD_JSON:
             said = None
         kinds = {"string": str, "boolean": bool}

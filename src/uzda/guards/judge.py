@@ -1,7 +1,7 @@
 """The second layer: a model decides what a cheap check could not."""
 
 from uzda.contract.model import chosen
-from uzda.data import BAD_JSON, as_text, decode
+from uzda.data import BAD_JSON, as_text, unfenced
 from uzda.guards.checks import Finding
 from uzda.models.base import Message, Prompt, ToolSpec
 from uzda.run.run import Run
@@ -30,9 +30,7 @@ async def confirms(run: Run, step: str, finding: Finding, judge: str) -> tuple[b
         )
         try:
             reply = await run.reply(f"{step}/{number}", prompt, () if judge == "self" else chosen(judge), quiet=True)
-            said: Json = (
-                reply.calls[0].args if reply.calls else decode(reply.text.strip().removeprefix("```json").strip("`"))
-            )
+            said: Json = reply.calls[0].args if reply.calls else unfenced(reply.text)
         except (ModelError, *BAD_JSON) as error:
             raise Failure("The judge gave no verdict.", str(error)) from None
         if not isinstance(said, dict) or str(said.get("answer")).lower() not in ("yes", "no"):

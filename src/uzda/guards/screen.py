@@ -81,10 +81,10 @@ class Screen:
 
     async def _decide(self, run: Run, step: str, at: Place, value: Any, posts: list[_Post]) -> Json:
         """Every cheap check comes before any judge, who then sees only what the masks have left."""
-        verdicts, unsure, given = [], [], value
+        verdicts, unsure, flat = [], [], Flat(value)
         for number, post in enumerate(posts):
             verdicts.append(verdict := {"guard": post.name, "verdict": "pass", "why": "Nothing was found."})
-            value, finding = await self._try(run, f"{step}/{number}", at, value, post, verdict, judging=False)
+            flat, finding = await self._try(run, f"{step}/{number}", at, flat, post, verdict, judging=False)
             unsure += [(number, post, verdict)] if finding else []
             if verdict["verdict"] == "block":
                 break
@@ -92,19 +92,19 @@ class Screen:
             if any(it["verdict"] in ("block", "repair") for it in verdicts):
                 verdict["why"] = "It was unsure, and another guard has decided."
             else:
-                value, _ = await self._try(run, f"{step}/{number}", at, value, post, verdict, judging=True)
-        return {"at": at, "verdicts": verdicts} | ({} if value is given else {"masked": plain(value)})
+                flat, _ = await self._try(run, f"{step}/{number}", at, flat, post, verdict, judging=True)
+        return {"at": at, "verdicts": verdicts} | ({} if flat.value is value else {"masked": plain(flat.value)})
 
     async def _try(
-        self, run: Run, step: str, at: Place, value: Any, post: _Post, verdict: dict[str, Json], *, judging: bool
-    ) -> tuple[Any, Finding | None]:
+        self, run: Run, step: str, at: Place, flat: Flat, post: _Post, verdict: dict[str, Json], *, judging: bool
+    ) -> tuple[Flat, Finding | None]:
         """Fills `verdict` in. Gives the value, masked if so, and the finding if it still needs the judge."""
-        guard, flat, action = post.guard, Flat("" if isinstance(value, Attachment) else value), post.guard.action
+        guard, value, action = post.guard, flat.value, post.guard.action
         try:
             if guard.when and not await run.evaluate(lambda context: context.holds(guard.when, post.layer), step):
                 verdict["why"] = "It does not apply."
-                return value, None
-            finding = await self._find(run, step, at, value, flat.text, post)
+                return flat, None
+            finding = await self._find(run, step, at, flat, post)
             if isinstance(finding, Verdict):
                 whole = (
                     [Patch(0, len(value), finding.text)] if finding.text is not None and isinstance(value, str) else []
@@ -112,14 +112,14 @@ class Screen:
                 action, finding = finding.action or ("mask" if whole else action), Finding(finding.why, whole)
             if finding and finding.question and guard.judge != "none":
                 if not judging:
-                    return value, finding
+                    return flat, finding
                 agrees, reason = await confirms(run, step, finding, guard.judge)
                 finding.why = f"{finding.why if agrees else 'It was unsure.'} The judge: {reason}"
                 action = action if agrees else "pass"
             elif finding and finding.question and not finding.likely:
                 finding.why, action = "It was unsure, and has no judge.", "pass"
             if finding and action == "mask" and finding.patches:
-                value = flat.patched(finding.patches)
+                flat = Flat(flat.patched(finding.patches))
             elif finding and action in ("mask", "pseudonymise"):
                 action = "block"  # there is nothing that a mask could do
         except StoreError:
@@ -134,19 +134,17 @@ class Screen:
         if finding:
             verdict |= {"verdict": action, "why": finding.why}
             verdict |= {key: it for key in ("say", "by") if (it := getattr(guard, key))}
-        return value, None
+        return flat, None
 
-    async def _find(
-        self, run: Run, step: str, at: Place, value: Any, text: str, post: _Post
-    ) -> Finding | Verdict | None:
+    async def _find(self, run: Run, step: str, at: Place, flat: Flat, post: _Post) -> Finding | Verdict | None:
         guard = post.guard
         if post.name == "rate":
             return await _rate(run, step, guard)
         if post.name == "python":
-            return await self._function(run, at, text, guard)
-        if isinstance(value, Attachment) or post.name == "type":
-            return _file(post, value)
-        return await _searched(getattr(guard, "names", False), lambda it: CHECKS[post.name](guard, it, run), text)
+            return await self._function(run, at, flat.text, guard)
+        if isinstance(flat.value, Attachment) or post.name == "type":
+            return _file(post, flat.value)
+        return await _searched(getattr(guard, "names", False), lambda it: CHECKS[post.name](guard, it, run), flat.text)
 
     async def _function(self, run: Run, at: Place, text: str, guard: g.Function) -> Verdict | None:
         given = text, at, run.ledger.started.user, [*run.ledger.roles], run.inputs, run.cast.deps(run.agent)

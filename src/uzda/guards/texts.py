@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from uzda.data import as_text
@@ -28,8 +29,14 @@ class Flat:
         self._pieces: list[str] = []
         self._starts: list[int] = []
         self._size = 0
-        _rebuilt(value, self._take)
-        self.text = value if isinstance(value, str) else "".join(self._pieces)
+
+    @cached_property
+    def text(self) -> str:
+        """Made on first need. `patched` takes places in it."""
+        if isinstance(self.value, str):
+            return self.value
+        _rebuilt(self.value, self._take)
+        return "".join(self._pieces)
 
     def _take(self, leaf: Json, is_key: bool) -> Json:
         self._starts.append(self._size + 1)
@@ -40,6 +47,8 @@ class Flat:
     def patched(self, patches: Iterable[Patch]) -> Json:
         if isinstance(self.value, str):
             return patched(self.value, patches)
+        if not self.text:
+            return self.value
         by_leaf: dict[int, list[Patch]] = {}
         for start, end, text in patches:
             for leaf in range(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from uzda.data import encode
+from uzda.data import as_list, encode
 from uzda.knowledge import formats
 from uzda.knowledge.finder import Finder
 from uzda.knowledge.folder import Listing
@@ -126,7 +126,7 @@ class Indexer:
             return
         update.document = document = formats.read(f".{update.path.rpartition('.')[2]}", data)
         readers = document.meta.get("access", "")
-        if not all(type(it) in (str, int) for it in (readers if isinstance(readers, list) else [readers])):
+        if not all(type(it) in (str, int) for it in as_list(readers)):
             update.document = None
             raise Unreadable("Its `access` must be a list of users and `role:NAME`s, with no space after the colon.")
         kept = self.shelf.alone(lambda: self._vectors(current[0])) if current else {}

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from uzda.data import as_text, decode, plain
+from uzda.data import as_list, as_text, decode, plain
 from uzda.journal.store import Store
 from uzda.knowledge.finder import Finder, Found
 from uzda.knowledge.folder import Folder, covers
@@ -63,7 +63,7 @@ class _Catalogue:
             meta = {"type": PurePosixPath(file).suffix[1:].lower()} | decode(stored) | {"path": file}
             lists = [readers for pattern, readers in access if covers(pattern, file)]
             if "access" in meta:
-                lists.append(_listed(meta.pop("access")))
+                lists.append(as_list(meta.pop("access")))
             for pattern, values in metadata:
                 meta |= {key.lower(): it for key, it in values.items()} if covers(pattern, file) else {}
             self.documents[id] = _Document(file, number, meta)
@@ -73,7 +73,7 @@ class _Catalogue:
         names = {f"role:{role}" for role in roles} | ({f"user:{user}"} if user else set())
         ids = [id for lists, ids in self.guarded.items() if all(it & names for it in lists) for id in ids]
         for key, wanted in where.items():
-            ids = [id for id in ids if _fits(key.lower(), _listed(wanted), self.documents[id].meta)]
+            ids = [id for id in ids if _fits(key.lower(), as_list(wanted), self.documents[id].meta)]
         return ids
 
 
@@ -81,14 +81,10 @@ def _reader(entry: Json) -> str:
     return text if (text := as_text(entry)).startswith(("role:", "user:")) else f"user:{text}"
 
 
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value]
-
-
 def _fits(key: str, wanted: list[Json], meta: dict[str, Json]) -> bool:
     if key == "path":
         return any(covers(as_text(it).rstrip("/"), meta[key]) for it in wanted)
-    have = {as_text(it).casefold() for it in _listed(meta.get(key, []))}
+    have = {as_text(it).casefold() for it in as_list(meta.get(key, []))}
     return any(as_text(it).casefold() in have for it in wanted)
 
 

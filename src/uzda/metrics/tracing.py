@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from uzda.binding import TEAM
 from uzda.data import decode
 from uzda.journal.events import Answered, Cancelled, Delta, Ended, Event, Rated, Started
 from uzda.journal.journal import read
@@ -65,7 +66,7 @@ async def send(run: str, *, store: str | Path | None = None) -> int:
         raise UsageError("Only OTLP over HTTP is sent. Set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, or unset it.")
     ledger = await read(opened := open_store(store), run)
     started, contract = ledger.started, decode(await opened.contract(ledger.started.contract))
-    team = {started.agent, *contract.get("$team", ())}
+    team = {started.agent, *contract.get(TEAM, ())}
     subject = Subject(started.agent, started.contract, started.model or _first(contract.get("model")), team)
     resource = Resource.create()
     if str(resource.attributes["service.name"]).startswith("unknown_service"):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from uzda.contract.shapes import Shape
-from uzda.data import BAD_JSON, decode, encode, explain
+from uzda.data import BAD_JSON, encode, explain, unfenced
 from uzda.journal.events import Checked
 from uzda.models.base import Message
 from uzda.patterns.built_in import Answer, Told, advised
@@ -64,7 +64,7 @@ async def check_answer(
 def _parse(text: str) -> Json:
     """Models often write the object as text, in a code fence or not, when they should call `finish`."""
     try:
-        return decode(text.strip().removeprefix("```json").strip("`"))
+        return unfenced(text)
     except BAD_JSON:
         raise ValueError("it must be given through the `finish` tool") from None
 

@@ -14,7 +14,7 @@ from uzda.knowledge.shelf import open_shelf
 from uzda.memory.records import FORMATS, Memory, Records, folder_of
 from uzda.run import retention
 from uzda.run.result import Result
-from uzda.types import Json, UsageError, check_caller
+from uzda.types import UNFINISHED, Json, UsageError, check_caller
 
 if TYPE_CHECKING:
     from uzda.agent import Agent
@@ -68,7 +68,7 @@ async def erase(user: str, *, store: Location = None, by: str | None = None, dry
     opened = open_store(store)
     runs, shelves = await opened.runs(user=user), await _memories(opened, user)
     ledgers = [await read(opened, run) for run in runs]
-    unfinished = [it.run for it in ledgers if it.status in ("running", "waiting", "failed") or it.in_doubt]
+    unfinished = [it.run for it in ledgers if it.status in UNFINISHED or it.in_doubt]
     erasure = Erasure(len(runs), sum(len(found) for _, found in shelves), unfinished, not dry)
     if dry:
         return erasure

@@ -12,7 +12,7 @@ from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, mask,
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
 from uzda.masking import environment
-from uzda.types import Args, Ceiling, Request, UsageError
+from uzda.types import UNFINISHED, Args, Ceiling, Request, UsageError
 
 if TYPE_CHECKING:
     from uzda.run.terms import Terms
@@ -27,7 +27,7 @@ _HOW = {
 
 async def inbox(store: Store, agent: str | None = None) -> list[Request]:
     """The open requests, the oldest run's first."""
-    runs = await store.runs(statuses=("waiting", "running", "failed"), agent=agent)
+    runs = await store.runs(statuses=UNFINISHED, agent=agent)
     return [request for run in reversed(runs) for request in (await read(store, run)).open_requests()]
 
 

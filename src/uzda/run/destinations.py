@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TypeAlias
 from urllib.parse import unquote
 
-from uzda.data import leaves
+from uzda.data import as_list, leaves
 from uzda.types import Args, Json
 
 _HOST = r"[\w-]+(?:\.[\w-]+)*"
@@ -127,7 +127,7 @@ def destinations(to: dict[str, str], args: Args) -> Iterator[tuple[str, Destinat
     """Each argument that names a destination or holds a link, with that value."""
     for name, value in args.items():
         if name in to:
-            items = value if isinstance(value, list) else [value]
+            items = as_list(value)
             yield from ((name, parse(to[name], item)) for item in items if item not in (None, ""))
         else:
             yield from ((name, link) for leaf in leaves(value) if isinstance(leaf, str) for link in links(leaf))

@@ -67,6 +67,11 @@ class Terms:
         """Results of the reads that ask for it, each with the time until which it holds."""
         self.budgets = [budget for layer in self.layers for budget in layer.budgets]
 
+    @property
+    def team_tools(self) -> dict[str, Tool[Any, Any]]:
+        """Every tool that a run of this agent may call, its sub-agents' too."""
+        return {name: it for member in self.team.values() for name, it in member.tools.items()}
+
     def of(self, agent: str) -> "Terms":
         """The terms of the agent that an event names. One that has left the team has no tools here."""
         return (self.team[agent].under(self) if agent in self.team else Terms(self.contract, ())) if agent else self

@@ -26,7 +26,6 @@ _TICK, _RETRY = 1, 60
 
 @dataclass(eq=False)
 class Job:
-    user: str | None
     run: str
     task: "asyncio.Future[Result]" = field(init=False)
     taken: asyncio.Event = field(default_factory=asyncio.Event)
@@ -90,7 +89,7 @@ class Floor:
                 self.on_end(task.result())
             job.taken.set()
 
-        self.jobs.add(job := Job(user, run))
+        self.jobs.add(job := Job(run))
         self._by_user[user] += 1
         job.task = asyncio.ensure_future(work(watch=watch))
         job.task.add_done_callback(end)

@@ -21,13 +21,12 @@ from uzda.server import bodies
 from uzda.server.floor import Floor, Job
 from uzda.server.tokens import Caller
 from uzda.server.views import event_view, may_see, run_view
-from uzda.types import Json, Status, UsageError
+from uzda.types import UNFINISHED, Json, Status, UsageError
 
 router = APIRouter(
     dependencies=[Depends(HTTPBearer())], responses={it: {"model": bodies.Problem} for it in ("4XX", 422, 503)}
 )
 _RUN: dict[str, Any] = {"response_model": bodies.Run, "responses": {202: {"model": bodies.Run}}}
-_OPEN = ("waiting", "running", "failed")
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the run to stop. After that, 202.")]
 Limit = Annotated[int, Query(ge=1, le=200)]
 
@@ -60,9 +59,8 @@ class Visit:
             raise HTTPException(404, "The page that `after` names is gone. Begin again.")
         ids = await self.floor.store.runs(agent=names, after=after, limit=limit + 1, **which)
         ledgers = [await read(self.floor.store, it) for it in ids[:limit]]
-        return [Result(it) for it in ledgers if may_see(self.caller, it.started)], ids[limit - 1] if ids[
-            limit:
-        ] else None
+        last = ids[limit - 1] if ids[limit:] else None
+        return [Result(it) for it in ledgers if may_see(self.caller, it.started)], last
 
     async def say(self, agent: Agent, body: bodies.Message, wait: float, **more: Any) -> Response:
         files = [(it.name, it.data) for it in body.files]
@@ -171,10 +169,10 @@ async def inbox(request: Request, agent: str | None = None, after: str | None = 
     """What waits for the caller, and for an operator all that waits for operators. `limit` counts runs."""
     caller = (visit := Visit(request)).caller
     which: Json = {"asking": True} if caller.operates else {"user": caller.user}
-    found, last = await visit.page(agent, after, limit, statuses=_OPEN, **which)
+    found, last = await visit.page(agent, after, limit, statuses=UNFINISHED, **which)
     theirs = [it for run in found for it in run.requests if (it.by != "user") == caller.operates]
     if caller.operates and after is None:
-        own, _ = await visit.page(agent, None, limit, statuses=_OPEN, user=caller.user)
+        own, _ = await visit.page(agent, None, limit, statuses=UNFINISHED, user=caller.user)
         theirs[:0] = [it for run in own for it in run.requests if it.by == "user"]
     return _json({"requests": [request_json(it) for it in theirs if not it.expired], "next": last})
 

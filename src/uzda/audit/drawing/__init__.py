@@ -7,6 +7,7 @@ from uzda.audit.drawing.mermaid import as_mermaid
 from uzda.audit.drawing.path import mark
 from uzda.audit.drawing.picture import Picture, picture_of
 from uzda.audit.drawing.svg import as_svg
+from uzda.binding import TEAM
 from uzda.data import decode
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
@@ -27,7 +28,7 @@ def of_run(store: Store, ledger: Ledger, agent: str | None, turn: int | None, *,
             data = decode(pool.submit(asyncio.run, store.contract(started.contract)).result())
     except LookupError:
         raise UsageError(f"The contract of run {ledger.run} is not in {store}.") from None
-    team = data.get("$team", {}) | {started.agent: data}
+    team = data.get(TEAM, {}) | {started.agent: data}
     if (agent := agent or started.agent) not in team:
         raise UsageError(f"Run {ledger.run} belongs to the agent '{started.agent}', not to '{agent}'.")
     picture = picture_of(team[agent])

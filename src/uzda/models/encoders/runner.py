@@ -72,7 +72,6 @@ class Encoder:
         return self._session.run(None, {"embedded": embedded[None]})[0]  # type: ignore[no-any-return]
 
     def _load(self) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         with self._loading:
@@ -83,11 +82,17 @@ class Encoder:
                 self._words, self._places = np.load(folder / "words.npy", "r"), np.load(folder / "places.npy")
                 self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
                 self._cut = Truncation(self._places.shape[1])
-                options = onnxruntime.SessionOptions()
-                options.intra_op_num_threads, options.log_severity_level = 1, 3
-                self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+                self._session = session_of(folder)
             except Exception as error:
                 raise ModelError(f"Cannot load {self.name}: {error}. Delete {folder} to have it made anew.") from error
+
+
+def session_of(folder: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
 
 def built(name: str) -> Path:

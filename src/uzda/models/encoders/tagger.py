@@ -4,9 +4,8 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
-import onnxruntime
 
-from uzda.models.encoders.runner import built
+from uzda.models.encoders.runner import built, session_of
 from uzda.types import ModelError
 
 _LONGEST = 40
@@ -22,9 +21,7 @@ class Tagger:
             self._words, self._places = np.load(folder / "words.npy", "r"), np.load(folder / "places.npy")[0]
             self._ids = {it: id for id, it in enumerate((folder / "vocab.txt").read_text("utf-8").split("\n"))}
             self._labels: dict[str, str] = json.loads((folder / "config.json").read_bytes())["id2label"]
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = 1, 3
-            self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+            self._session = session_of(folder)
         except Exception as error:
             raise ModelError(f"Cannot load {name}: {error}. Delete {folder} to have it made anew.") from error
 

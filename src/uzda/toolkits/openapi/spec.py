@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from uzda.contract.yaml_file import scalar
-from uzda.data import decode, pointed
+from uzda.data import as_list, decode, pointed
 from uzda.types import Json
 
 MAX_BYTES = 30_000_000
@@ -137,7 +137,7 @@ def _yaml(content: bytes) -> Json:
         else:
             value = {key.value: read(next(events)) for key in children()}  # type: ignore[attr-defined]
             merged = value.pop("<<", [])
-            for other in merged if isinstance(merged, list) else [merged]:
+            for other in as_list(merged):
                 value = other | value
         if event.anchor:
             anchors[event.anchor] = value, count - before
