@@ -56,6 +56,9 @@ async def main():
         for name, text in texts.items():
             pieces = pages(text) * 5
             print(f"{name}: {await added(store, pieces) / len(pieces) * 1000:.2f} ms for 10 KB", flush=True)
+        pieces = [orders[at : at + 130] for at in range(0, len(orders) - 130, 130)] * 5
+        tens = sum(len(json.dumps(it)) for it in pieces) / 10_000
+        print(f"The same orders as data: {await added(store, pieces) / tens * 1000:.2f} ms for 10 KB", flush=True)
         for piece in AWKWARD:
             small, large = [await added(store, [piece * (size // len(piece.encode()))]) for size in (10**6, 10**7)]
             print(f"{piece!r} over and over: 1 MB {small:.2f} s, 10 MB {large:.2f} s", flush=True)

@@ -1,4 +1,5 @@
 import subprocess
+from decimal import Decimal
 from itertools import cycle
 
 import pytest
@@ -7,6 +8,7 @@ from support import uzda, write
 
 from uzda import Agent, ContractError, UsageError, evals
 from uzda.testing import ScriptedModel, call
+from uzda.types import Reply, Usage
 
 TOOLS = """
     from pathlib import Path
@@ -238,3 +240,42 @@ async def test_a_users_id_that_is_also_a_sum_or_a_word_does_not_spoil_their_case
     agent = Agent.load(folder := suite(), model=ScriptedModel(call("pay", sum=5), "Paid."))
     (folder / "cases.yaml").write_text(text := await evals.case_of((await agent.run("Pay", user=user)).run))
     assert yaml.safe_load(text)[0]["user"] != user and "sum: 5" in text and (await evals.evaluate(folder)).passed
+
+
+def test_the_command_records_replays_and_compares_another_model(suite, server):
+    folder, server.script = suite({"say": "Hi", "expect": {"output": "Hello."}}), ["Hello.", "Hello.", "No."]
+    assert uzda("eval", folder, "--record").returncode == uzda("eval", folder).returncode == 0
+    assert len(server.requests) == 1
+    assert "openai:other: 0.0% pass" in uzda("eval", folder, "--against-model", "openai:other").stdout
+    assert [it["model"] for it in server.requests] == ["test", "test", "other"]
+
+
+def test_the_command_ablates_memory_descriptions_and_earlier_turns(suite, server):
+    def reply(request):
+        sent = str(request["messages"])
+        return "Yes." if "zebra" in sent and "First" in sent else "No."
+
+    case = {"user": "anna", "memories": "Has a zebra.", "say": ["First", "Second"], "expect": {"output": "Yes."}}
+    server.script = [reply] * 20
+    folder = suite(case, contract={"memory": {"embedder": "none", "summaries": False}})
+    found = {it["name"]: it["difference"] for it in uzda("eval", folder, "--ablate", "--json").json["comparisons"]}
+    assert [found[f"without {it}"] for it in ("tool descriptions", "memory", "earlier turns")] == [0, -1, -1]
+
+
+def test_the_commands_measure_a_judge_and_print_a_proposal(suite, server):
+    def reply(request):
+        system = request["messages"][0]["content"]
+        if system.startswith("You grade"):
+            return call("finish", reason="", meets_the_rubric=True)
+        return call("finish", instructions="Agree.") if "You mend" in system else "Yes." if "Agree" in system else "No."
+
+    server.script = [reply] * 10
+    folder = suite(*[{"expect": {"output": "Yes."}}] * 2, labels=[{"text": "Hi", "rubric": "Kind.", "passes": True}])
+    assert "agrees with 100% of 1 labels" in uzda("eval", folder, "--labels").stdout
+    assert "+  Agree.\n" in uzda("improve", folder).stdout
+
+
+async def test_a_case_may_cap_its_cost(suite):
+    folder = suite({"expect": {"cost": 1}}, {"expect": {"cost": 0.1}})
+    report = await evals.evaluate(folder, model=answering(Reply("Hi.", usage=Usage(1, 1, cost=Decimal("0.5")))))
+    assert failures(report.outcomes) == ["", "It cost $0.5, and may cost $0.1."]
