@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from math import inf
@@ -10,24 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from uzda.binding import Binding
-from uzda.binding.cast import Cast, check_model
 from uzda.contract.source import Source
-from uzda.data import clean, explain, plain
-from uzda.journal.events import Event, Resumed, Said, Started, Verdict
-from uzda.journal.journal import Busy, Journal, Watch, no_such_run, own, read
-from uzda.journal.ledger import Ledger
-from uzda.journal.store import Store, open_store
+from uzda.data import clean, plain
+from uzda.host import Host
+from uzda.journal.events import Event, Resumed, Said, Verdict
+from uzda.journal.journal import Busy, Watch, own, read
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
-from uzda.run import desk, retention
+from uzda.run import desk
 from uzda.run.attachments import File, attachments
 from uzda.run.claims import digest
-from uzda.run.driver import drive
+from uzda.run.desk import Speaker
 from uzda.run.fork import branch
 from uzda.run.result import Result
-from uzda.run.run import Run
-from uzda.run.terms import Terms
-from uzda.types import Ceiling, Json, Request, Status, UsageError, check_caller, suggest
+from uzda.types import Args, Ceiling, Request, Status, ToolCall, UsageError, check_caller, suggest
 
 if TYPE_CHECKING:
     from uzda.knowledge.library import Library
@@ -37,7 +32,7 @@ if TYPE_CHECKING:
 MAX_TEXT = 1_000_000
 
 
-class Agent:
+class Agent(Host):
     """Takes the fields of a contract as keywords. `Agent.load` reads them from a file."""
 
     def __init__(
@@ -62,21 +57,6 @@ class Agent:
         agent._set_up(Binding(Source.read(path), store), model, store, deps)
         return agent
 
-    def _set_up(self, binding: Binding, model: Any, store: str | Path | None, deps: Any) -> None:
-        self.binding, self.name = binding, binding.terms.contract.name
-        check_model(model)
-        binding.model, binding.deps, self._location = model, deps, store
-        self._swept = 0.0
-        self._earlier: dict[str, Terms] = {}
-        # Another process can carry a run on only if the file tells it everything.
-        whole = binding.source.path and deps is None and isinstance(model, str | None)
-        self._path = str(binding.source.path.resolve()) if binding.source.path and whole else None
-
-    @property
-    def store(self) -> Store:
-        self._store = open_store(self._location)  # held, so that it stays open between calls
-        return self._store
-
     @property
     def knowledge(self) -> "Library":
         if not self.binding.library:
@@ -100,54 +80,48 @@ class Agent:
         team: str | None = None,
         inputs: Any = None,
         run: str | None = None,
+        thread: str | None = None,
         key: str | None = None,
+        via: str = "",
         untrusted: bool = False,
         attach: Iterable[File] = (),
+        call: ToolCall | None = None,
         max_level: Ceiling | None = None,
         watch: Watch | None = None,
     ) -> Result:
         """Starts a run, or with `run` goes on with that conversation, and works until it stops or must wait.
 
-        A start that is repeated under the same `key` and `user` does nothing, and gives the first run as it stands.
+        `thread` is the caller's own name for a conversation, which begins when the name is first used. A message
+        that is repeated under the same `key` does nothing, and gives its run as it stands.
         """
         if not isinstance(text, str) or len(text) > MAX_TEXT or clean(text) != text:
             raise UsageError(f"The message must be UTF-8 text of at most {MAX_TEXT:,} characters.")
         roles = check_caller(user, roles, team)
         if max_level not in (None, *get_args(Ceiling)):
             raise UsageError(f"Unknown ceiling '{max_level}'. {suggest(max_level, get_args(Ceiling))}")
-        said = Said(text, self._inputs(inputs, first=run is None), untrusted, attachments(attach), roles)
-        if key is not None and (run is not None or not isinstance(key, str) or not key or clean(key) != key):
-            raise UsageError("A `key` is a text, and is only for the start of a run.")
-        store, id = self.store, run
-        if id is None:
-            id = digest(self.name, user, key)[:24] if key else secrets.token_hex(6)
-        if key and await store.events(id):
-            return self._result(desk.repeated(await read(store, id), said, team))
-        async with own(store, id, watch, patience=inf if key else 0) as journal:
-            ledger = journal.ledger
-            if key and ledger.events:  # it has begun meanwhile
-                return self._result(desk.repeated(ledger, said, team))
-            self.binding.cover(journal)
-            if run is None:
-                await self._expire()
-                await self._cast(None).check(said.files)
-                await self.binding.prepare(user, roles, team)
-                await store.keep(self.binding.digest, self.binding.stored)
-                journal.record(self._start(user, max_level or "act", team))
-                journal.record(said)
-            else:
-                self._check_mine(ledger)
-                desk.check_speaker(ledger, user, max_level, team)
-                await self.binding.prepare(user, roles, ledger.started.team)
-                await self._cast(ledger.started.model).check(said.files)
-                if (
-                    ledger.status == "waiting"
-                    and ledger.due
-                    and all(it.expired and it.by != "user" for it in ledger.open_requests())
-                ):
-                    await self._carry_on(journal)  # nothing holds the last turn up any more
-                await desk.speak(journal, said)
-            return await self._carry_on(journal)
+        for name, given in (("key", key), ("thread", thread), ("via", via or None)):
+            if given is not None and not (isinstance(given, str) and given and clean(given) == given):
+                raise UsageError(f"A `{name}` is a text, and not an empty one.")
+        if run is not None and thread:
+            raise UsageError("Name a conversation by `run` or by `thread`, not by both.")
+        named = digest(self.name, user, key, *filter(None, [via]))[:24] if key else ""
+        said = Said(text, inputs, untrusted, attachments(attach), roles, named, via, call)
+        id = run if run is not None else self.thread(thread, user) if thread else named or secrets.token_hex(6)
+        return await self._take(id, said, Speaker(user, team, max_level), watch, may_start=run is None)
+
+    def thread(self, name: str, user: str | None = None) -> str:
+        """The id that the run of this `thread` has, or will have."""
+        return digest(self.name, user, [name])[:24]
+
+    async def call(self, tool: str, args: Args, **options: Any) -> Result:
+        """One call through the gate and no model, for an agent built on something else. It takes `run`'s options.
+
+        The output has `outcome`, and the `text` that a model should read. The same call again, straight after one
+        that had to wait or was broken off, gives that call's end and does nothing twice.
+        """
+        if not isinstance(tool, str) or not isinstance(args := plain(args), dict):
+            raise UsageError("A call is the name of a tool, and its arguments as a mapping.")
+        return await self.run(**options, call=ToolCall("", clean(tool), args))
 
     def run_sync(self, text: str = "", **options: Any) -> Result:
         """`run` for code without an event loop. On a terminal, it asks in place where the run would wait."""
@@ -195,7 +169,7 @@ class Agent:
         store = self.store
         ledger, _ = await desk.find(store, request)
         self._check_mine(ledger)
-        await self._cast(ledger.started.model).check()
+        await self._check_model(ledger.started.model, ledger.said[-1])
         await desk.settle(store, request, verdict, by=by, roles=roles, text=text, args=args, terms=self.binding.terms)
         async with own(store, ledger.run, watch, patience=inf) as journal:
             return await self._carry_on(journal)
@@ -240,7 +214,7 @@ class Agent:
             old = past.started
             started = self._start(old.user, old.ceiling if live or old.ceiling == "analyse" else "decide", old.team)
             started.model, started.fork = started.model or (old.model if old.agent == self.name else None), fork
-            await self._cast(started.model).check()
+            await self._check_model(started.model, past.said[-1])
             await self.binding.prepare(old.user, past.roles, old.team)
             await self.store.keep(self.binding.digest, self.binding.stored)
             journal.watch = None  # what it inherits is not news
@@ -261,61 +235,3 @@ class Agent:
 
     async def inbox(self) -> list[Request]:
         return [request for request in await desk.inbox(self.store, self.name) if not request.expired]
-
-    # Wiring
-
-    async def _expire(self) -> None:
-        """A little at a time, so that nobody waits long for it. `uzda purge` does it all."""
-        if self.binding.keep and time.time() > self._swept + 60:
-            self._swept = time.time()
-            await retention.expire(self.store, self.name, self.binding.keep, most=50)
-
-    def _cast(self, begun_with: str | None) -> Cast:
-        return Cast(self.binding, begun_with)
-
-    def _run_of(self, journal: Journal, terms: Terms) -> Run:
-        return Run(journal, terms, self._cast(journal.ledger.started.model))
-
-    def _start(self, user: str | None, ceiling: Ceiling, team: str | None) -> Started:
-        return Started(self.name, self.binding.digest, self._path, user, ceiling, Cast(self.binding).override(), team)
-
-    async def _carry_on(self, journal: Journal, *, always: bool = False) -> Result:
-        ledger = journal.ledger
-        self._check_mine(ledger)
-        self.binding.cover(journal)
-        if always or ledger.due:
-            terms = await self._terms_of(ledger.started.contract, journal.store)
-            await drive(self._run_of(journal, terms), converse, self.binding.mask)
-        else:
-            await journal.commit()
-        return self._result(ledger)
-
-    def _check_mine(self, ledger: Ledger) -> None:
-        if not ledger.events:
-            raise no_such_run(self.store, ledger.run)
-        started = ledger.started
-        if started.agent != self.name and (self._path is None or started.path != self._path):
-            raise UsageError(f"Run {ledger.run} belongs to the agent '{started.agent}', not to '{self.name}'.")
-
-    def _inputs(self, inputs: Any, *, first: bool) -> Json:
-        shape = self.binding.terms.contract.inputs
-        if not shape:
-            if inputs:
-                raise UsageError("The contract declares no `inputs`, so none can be given.")
-            return None
-        try:
-            return shape.fit({} if inputs is None else plain(inputs))
-        except ValueError as error:
-            if inputs is None and not (first and shape.whole):
-                return None
-            raise UsageError(f"The inputs do not fit the contract: {explain(error)}.") from None
-
-    async def _terms_of(self, digest: str, store: Store) -> Terms:
-        if digest == self.binding.digest:
-            return self.binding.terms
-        if digest not in self._earlier:
-            self._earlier[digest] = self.binding.earlier(await store.contract(digest))
-        return self._earlier[digest]
-
-    def _result(self, ledger: Ledger) -> Result:
-        return Result(ledger, self.binding.python.models.get("output"))

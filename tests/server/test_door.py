@@ -9,7 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from support import uzda
 
-from uzda.server.door import OPEN
+from uzda.server.door import NO_TOKEN, OPEN
 
 RUNS = "/agents/shop/runs"
 
@@ -18,6 +18,7 @@ def test_every_route_needs_a_token(server):
     nobody = server.start().bearer(None)
     paths = nobody.get("/openapi.json").json()["paths"] | {"/metrics": {"get": {}}}
     routes = [(method, path) for path, methods in paths.items() for method in methods if path not in OPEN]
+    routes = [it for it in routes if not NO_TOKEN.fullmatch(it[1])]
     for client in (nobody, server.bearer("uzda_" + "0" * 64)):
         assert len(routes) > 10 and {client.request(*it).status_code for it in routes} == {401}
     assert nobody.get("/healthz").status_code == 200

@@ -1,9 +1,11 @@
 """`uzda serve`, and the tokens that let callers in."""
 
 import asyncio
+import re
 import sys
 from importlib.util import find_spec
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -23,6 +25,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     name: Annotated[list[str] | None, typer.Option(metavar="HOST", help="A name that callers reach it by.")] = None,
+    url: Annotated[str | None, typer.Option(help="Its address behind a proxy, for links. It is a --name too.")] = None,
     model: ModelSpec = None,
     most: Annotated[int, typer.Option(min=1, help="Runs at work at once. One caller gets a tenth.")] = 2000,
     rate: Annotated[int, typer.Option(min=1, help="Requests of one caller in a minute.")] = 600,
@@ -36,6 +39,8 @@ def serve(
         raise UsageError('The server needs an extra: pip install "uzda[server]"')
     if bool(issuer) != bool(audience):
         raise UsageError("Give both --issuer and --audience, or a token for any other service would count here.")
+    if url and not re.fullmatch(r"https?://[^/?#@\s]+/?", url):
+        raise UsageError("Give --url as https://HOST, with no path.")
     from uzda.server import app as server
     from uzda.server import tokens
     from uzda.server.floor import Floor
@@ -46,12 +51,16 @@ def serve(
         provider = Provider(issuer, audience, roles_claim) if issuer and audience else None
         await server.prepare(floor, provider)
         with server.listen(host, port) as socket:
+            address = f"http://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}"
+            floor.url = (url or re.sub(r"//(0\.0\.0\.0|\[::\]):", "//localhost:", address)).rstrip("/")
+            door = server.application(floor, provider, [host, *(name or ()), urlsplit(floor.url).hostname or ""], rate)
+            lines = [f"Serving {', '.join(floor.agents)} at {address}"]
             if not provider and not any(it.action == "token" for it in await floor.store.notices(None)):
                 token = await tokens.create(floor.store, "owner", [tokens.OPERATOR], 86400)
-                write(f"An operator's token for the first day. `uzda token create` makes others.\n{token}")
-            address = f"[{host}]" if ":" in host else host
-            write(f"Serving {', '.join(floor.agents)} at http://{address}:{socket.getsockname()[1]}")
-            await server.serve(floor, server.application(floor, provider, [host, *(name or ())], rate), socket)
+                lines += ["Sign in as an operator, for a day. `uzda token create` makes other tokens."]
+                lines += [f"{floor.url}/#token={token}"]
+            write("\n".join(lines))
+            await server.serve(floor, door, socket)
 
     asyncio.run(work())
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from uzda.types import Args, Attachment, Ceiling, Json, Level, Reply, Request, Status
+from uzda.types import Args, Attachment, Ceiling, Json, Level, Reply, Request, Status, ToolCall
 
 Verdict: TypeAlias = Literal["approved", "rejected", "answered", "expired"]
 Outcome: TypeAlias = Literal["done", "failed", "refused", "rejected", "decided", "unresolved"]
@@ -70,6 +70,12 @@ class Said(Event):
     untrusted: bool = False
     files: tuple[Attachment, ...] = ()
     roles: tuple[str, ...] = ()
+    key: str = ""
+    """The digest of what its sender calls it, by which a repeat is known."""
+    via: str = ""
+    """The way in, such as `telegram` or `cron:weekly`."""
+    call: ToolCall | None = None
+    """With it, the turn is this one call, which an agent outside has chosen."""
 
 
 class Resumed(Event):
@@ -127,6 +133,7 @@ class Answered(Event):
     inputs: Json = None
     untrusted: bool = False
     files: tuple[Attachment, ...] = ()
+    key: str = ""
 
 
 class Intended(Event):

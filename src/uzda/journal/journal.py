@@ -31,7 +31,7 @@ from uzda.types import StoreError, UsageError
 
 E = TypeVar("E", bound=Event)
 _WAITS = {Asked, Answered, Cancelled, Resumed}
-_NO_TEXT = {"kind", "run", "seq", "at", "step", "files", "user", "tool", "outcome", "status"}
+_NO_TEXT = {"kind", "run", "seq", "at", "step", "files", "user", "tool", "outcome", "status", "key", "via"}
 Watch: TypeAlias = Callable[[Event], None]
 
 

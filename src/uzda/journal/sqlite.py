@@ -44,6 +44,9 @@ class SqliteStore(Tallies, Store):
 
         self._read(work)
 
+    async def exists(self, run: str) -> bool:
+        return bool(self._column("SELECT 1 FROM runs WHERE id = ?", run))
+
     async def events(self, run: str, after: int = 0) -> list[Event]:
         def work(db: sqlite3.Connection) -> list[Event]:
             events: list[Event] = []
@@ -80,6 +83,16 @@ class SqliteStore(Tallies, Store):
         return self._column(
             f"SELECT id FROM runs WHERE {where} ORDER BY number DESC LIMIT ?", *chain(*filters.values()), limit
         )
+
+    async def mentioning(self, runs: Sequence[str], text: str) -> set[str]:
+        cases = (f"[{it}{it.swapcase()}]" if it.isalnum() else "?" for it in encode(text).decode()[1:-1])
+        return {
+            *self._column(
+                f"""SELECT value FROM json_each(?) WHERE EXISTS
+                    (SELECT 1 FROM events WHERE run = value AND CAST({self._body.format("run")} AS TEXT) GLOB ?)""",
+                *(encode(runs).decode(), f"*{''.join(cases)}*"),
+            )
+        }
 
     async def due(self, agent: str | None) -> list[str]:
         return self._column(

@@ -71,6 +71,8 @@ class Store(Protocol):
     async def check(self, claims: Sequence[Claim]) -> None:
         """Raises `Exhausted` if `append` would now."""
 
+    async def exists(self, run: str) -> bool: ...
+
     async def events(self, run: str, after: int = 0) -> list[Event]: ...
 
     async def runs(
@@ -88,6 +90,9 @@ class Store(Protocol):
 
         With `asking`, only those that may have a request for an operator.
         """
+
+    async def mentioning(self, runs: Sequence[str], text: str) -> set[str]:
+        """Those whose events may hold `text`, in any letter case. It only narrows a search."""
 
     async def due(self, agent: str | None) -> list[str]:
         """The waiting runs that may be able to go on, the oldest first."""

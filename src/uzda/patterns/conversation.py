@@ -9,6 +9,7 @@ from uzda.journal.events import Checked, Delta, Said
 from uzda.models.base import Message
 from uzda.patterns.graph import walk
 from uzda.patterns.loop import Task, loop
+from uzda.patterns.relay import relay
 from uzda.patterns.room import new_history
 from uzda.run.history import History, user_message
 from uzda.run.people import hear, recap, rehear
@@ -24,17 +25,18 @@ async def converse(run: Run) -> Json:
     for turn, message in enumerate(said, 1):
         run.turn = turn
         try:
-            answer = await talk.answer(str(turn), message)
+            answer = await (relay(run, str(turn), message.call) if message.call else talk.answer(str(turn), message))
         except Halt as halt:
             if turn == len(said):
-                if halt.status in ("stopped", "cancelled") and not run.ledger.cancelled:
+                if halt.status in ("stopped", "cancelled") and not run.ledger.cancelled and not message.call:
                     await talk.close(None, halt)
                 raise
         finally:
             run.speaker = talk.run.agent
     if run.journal.veil and isinstance(answer, str):
         run.journal.show(Delta(answer, run=run.ledger.run, step=ACCEPTED))
-    await talk.close(answer, None)
+    if not said[-1].call:
+        await talk.close(answer, None)
     return answer
 
 

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from uzda.data import clean, explain, plain
-from uzda.journal.events import Answered, Cancelled, Checked, Ended, Said, Verdict
+from uzda.journal.events import Answered, Cancelled, Checked, Ended, Resumed, Said, Verdict
 from uzda.journal.journal import Busy, Journal, Watch, check_id, mail_key, mask, own, read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
@@ -23,6 +24,12 @@ _HOW = {
     "handover": ("answered", "approved", "rejected"),
     "doubt": ("answered", "approved", "rejected"),
 }
+
+
+class Speaker(NamedTuple):
+    user: str | None
+    team: str | None
+    ceiling: Ceiling | None
 
 
 async def inbox(store: Store, agent: str | None = None) -> list[Request]:
@@ -127,22 +134,39 @@ def _edited(ledger: Ledger, request: Request, changes: Args, terms: "Terms | Non
         raise UsageError(f"The changed arguments are not valid: {explain(error)}. The request is still open.") from None
 
 
-def check_speaker(ledger: Ledger, user: str | None, ceiling: Ceiling | None, team: str | None) -> None:
-    if user != ledger.started.user:
+def check_speaker(ledger: Ledger, who: Speaker) -> None:
+    if who.user != ledger.started.user:
         raise UsageError(f"Run {ledger.run} is another user's conversation.")
-    if team not in (None, ledger.started.team):
+    if who.team not in (None, ledger.started.team):
         raise UsageError(f"Run {ledger.run} keeps the team that it started with.")
-    if ceiling not in (None, ledger.started.ceiling):
+    if who.ceiling not in (None, ledger.started.ceiling):
         raise UsageError(f"Run {ledger.run} keeps the ceiling that it started with, `{ledger.started.ceiling}`.")
 
 
-def repeated(ledger: Ledger, said: Said, team: str | None) -> Ledger:
-    first = ledger.said[0]
-    mask(said, environment())
-    differs = any(getattr(first, it) != getattr(said, it) for it in ("text", "inputs", "files", "untrusted"))
-    if differs or team != ledger.started.team:
-        raise UsageError("This key has been used for another message. Give each new run a key of its own.")
-    return ledger
+def repeated(ledger: Ledger, said: Said) -> bool:
+    """Whether the run has had this message under its key. In format 2, only the id of the run told of the key."""
+    keyed = (it for it in ledger.messages if said.key and it.key == said.key)
+    if not (first := ledger.said[0] if said.key == ledger.run else next(keyed, None)):
+        return False
+    compared = "text", "inputs", "files", "untrusted", "call"
+    if any(getattr(first, it, None) != getattr(said, it) for it in compared if it != "inputs" or said.inputs):
+        raise UsageError("This key has been used for another message. Give each new message a key of its own.")
+    return True
+
+
+def asks_again(ledger: Ledger, said: Said) -> bool:
+    """Whether a call repeats the last one, whose caller may never have learnt how that ended."""
+    if not said.call or said.call != ledger.said[-1].call:
+        return False
+    since = takewhile(lambda it: not isinstance(it, Said), reversed(ledger.events))
+    return ledger.status not in ("done", "stopped") or any(isinstance(it, Resumed) for it in since)
+
+
+def may_end_first(ledger: Ledger, said: Said) -> bool:
+    """Whether nothing holds the last turn up any more. A caller of tools has no other way to resume it."""
+    if not ledger.due or not (ledger.status == "waiting" or said.call):
+        return False
+    return all(it.expired and it.by != "user" for it in ledger.open_requests())
 
 
 async def speak(journal: Journal, said: Said) -> None:
@@ -154,6 +178,8 @@ async def speak(journal: Journal, said: Said) -> None:
         if ledger.ended and ledger.ended.until:
             raise UsageError(f"Run {run} is asleep in the middle of a turn. Wait until it has woken, or cancel it.")
         raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
+    if said.call and requests:
+        raise UsageError(f"An earlier call waits for a person to settle {requests[0].id}. No other is made until then.")
     question = next((request for request in requests if request.kind == "question"), None)
     if not question and (others := [request for request in requests if request.by != "user"]):
         raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
@@ -165,7 +191,7 @@ async def speak(journal: Journal, said: Said) -> None:
         answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
         if question:
             answer = replace(answer, verdict="answered", text=said.text, inputs=said.inputs, untrusted=said.untrusted)
-            answer.files, answer.roles = said.files, said.roles
+            answer.files, answer.roles, answer.key = said.files, said.roles, said.key
         mask(answer, journal.secrets)
         if not await journal.store.post(run, request.id, answer, ledger.seq):  # like anyone's, so that one wins
             raise UsageError(f"Request {request.id} has just been settled. Send the message again.")

@@ -17,8 +17,8 @@ from fastapi.responses import JSONResponse
 from uzda.binding.cast import Cast
 from uzda.data import clean
 from uzda.journal.journal import Busy
-from uzda.server.door import Door, busy
-from uzda.server.floor import Floor, log
+from uzda.server.door import Door
+from uzda.server.floor import Floor, busy, log
 from uzda.server.oidc import Provider
 from uzda.server.routes import router
 from uzda.types import ContractError, UsageError, UzdaError
@@ -26,12 +26,11 @@ from uzda.types import ContractError, UsageError, UzdaError
 
 def application(floor: Floor, provider: Provider | None, names: Collection[str], rate: int) -> Door:
     app = FastAPI(title="Uzda", version=version("uzda"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.floor = floor
     app.include_router(router)
     _add_checks(app, floor)
     for kind in (UzdaError, RequestValidationError):
         app.add_exception_handler(kind, _problem)
-    return Door(app, floor.store, provider, [it.lower() for it in names], rate)
+    return Door(app, floor, provider, [it.lower() for it in names], rate)
 
 
 async def _problem(request: Request, error: Exception) -> Response:

@@ -70,6 +70,8 @@ class Run(BaseModel):
     agent: str
     user: str | None
     status: Status
+    at: float = Field(description="When it began, as a Unix time.")
+    text: str = Field(description="The start of its first message.")
     output: Any
     error: str | None
     requests: list[Request]

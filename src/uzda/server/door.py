@@ -1,10 +1,10 @@
 """What every request passes before any route sees it. A new route is closed unless it is named here."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from math import ceil
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -12,11 +12,13 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from uzda.journal.store import Store
 from uzda.server import tokens
+from uzda.server.floor import Floor, busy
 from uzda.server.oidc import LOOPBACK, Provider
 
 OPEN = ("/healthz", "/readyz", "/openapi.json")
+NO_TOKEN = re.compile(r"/|/static/[\w.-]+|/agents/[^/]+/hooks/[^/]+")
+"""The console's files, which hold no data, and webhooks, whose signature is their credential."""
 MAX_BODY = 30_000_000  # the most that attachments may be, in Base64
 _PERIOD = 60
 _HEADERS = {
@@ -26,14 +28,10 @@ _HEADERS = {
 }
 
 
-def busy(why: str, seconds: float, status: int = 429) -> HTTPException:
-    return HTTPException(status, why, {"Retry-After": str(max(ceil(seconds), 1))})
-
-
 @dataclass
 class Door:
     app: ASGIApp
-    store: Store
+    floor: Floor
     provider: Provider | None
     names: Collection[str]
     rate: int
@@ -53,22 +51,30 @@ class Door:
 
         async def marked(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                sent = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    sent.setdefault(name, value)
             await send(message)
 
         try:
+            scope["floor"], headers = self.floor, Headers(scope=scope)
             if scope["path"] not in OPEN:
-                scope["caller"] = await self._admit(Headers(scope=scope))
+                self._check_site(headers)
+                if not NO_TOKEN.fullmatch(scope["path"]):
+                    scope["caller"] = await self._admit(headers)
+                _check_size(int(headers.get("content-length", 0)))
         except HTTPException as no:
             return await JSONResponse({"detail": no.detail}, no.status_code, no.headers)(scope, receive, marked)
         return await self.app(scope, limited, marked)
 
-    async def _admit(self, headers: Headers) -> tokens.Caller:
+    def _check_site(self, headers: Headers) -> None:
         host = headers.get("host", "").lower()
         if _name(f"//{host}") not in (*LOOPBACK, *self.names):
             raise HTTPException(421, "This server does not go by that name. Start it with --name for it.")
         if "origin" in headers and headers["origin"].lower().partition("://")[2] != host:
             raise HTTPException(403, "Pages of other sites may not call this server.")
+
+    async def _admit(self, headers: Headers) -> tokens.Caller:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if not (caller := await self._holder(token.strip()) if scheme.lower() == "bearer" else None):
             raise HTTPException(401, "Send a valid token as `Authorization: Bearer`.", {"WWW-Authenticate": "Bearer"})
@@ -77,13 +83,12 @@ class Door:
         self._counts[caller.user] += 1
         if self._counts[caller.user] > self.rate:
             raise busy(f"A caller may make {self.rate} requests a minute.", self._until - now)
-        _check_size(int(headers.get("content-length", 0)))
         return caller
 
     async def _holder(self, token: str) -> tokens.Caller | None:
         if self.provider and not token.startswith(tokens.PREFIX):
             return await self.provider.holder(token)
-        return await tokens.holder(self.store, token)
+        return await tokens.holder(self.floor.store, token)
 
 
 def _name(url: str) -> str | None:

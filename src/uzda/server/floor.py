@@ -8,6 +8,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from math import ceil
+
+from fastapi import HTTPException
 
 from uzda.agent import Agent
 from uzda.journal.events import Answered, Delta, Ended, Event, Said
@@ -15,13 +18,16 @@ from uzda.journal.journal import Busy, read
 from uzda.run import desk
 from uzda.run.driver import INTERRUPTED
 from uzda.run.result import Result
-from uzda.server.door import busy
 from uzda.types import UsageError, UzdaError
 
 log = logging.getLogger("uzda")
 Work = Callable[..., Awaitable[Result]]
 """A method of an agent that lacks only `watch=`."""
 _TICK, _RETRY = 1, 60
+
+
+def busy(why: str, seconds: float, status: int = 429) -> HTTPException:
+    return HTTPException(status, why, {"Retry-After": str(max(ceil(seconds), 1))})
 
 
 @dataclass(eq=False)
@@ -38,6 +44,8 @@ class Floor:
         if len(self.agents) < len(agents):
             raise UsageError(f"Two agents are called '{Counter(it.name for it in agents).most_common()[0][0]}'.")
         self.most, self.grace = most, grace
+        self.url = ""
+        """Where people reach the server, for links."""
         layers = (it for agent in agents for terms in agent.binding.terms.team.values() for it in terms.layers)
         self.sayings = {guard.say for it in layers for _, _, guard in it.guards.each() if guard.say}
         self.jobs: set[Job] = set()

@@ -26,9 +26,11 @@ def _error(status: Status, why: str | None, sayings: Collection[str]) -> str | N
 
 def run_view(result: Result, caller: Caller, sayings: Collection[str]) -> Json:
     whole = result.as_json()
+    first = next(it for it in result.events if isinstance(it, Said))
+    whole |= {"at": first.at, "text": first.text[:200]}
     if caller.operates:
         return whole
-    return {key: whole[key] for key in ("run", "agent", "user", "status")} | {
+    return {key: whole[key] for key in ("run", "agent", "user", "status", "at", "text")} | {
         "output": whole["output"] if result.status == "done" else None,
         "error": _error(result.status, result.error, sayings),
         "requests": [request_json(it) for it in result.requests if it.by == "user"],

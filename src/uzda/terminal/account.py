@@ -76,8 +76,9 @@ class Account:
                 fork = f", forked from {event.fork.run}" if event.fork else ""
                 self.line((f"Run {event.run}", "bold"), f" of {event.agent}{user}{ceiling}{fork}", indent=0)
             case Said() if self.full:
-                self.line((f"\n{when(event.at)}", "dim"), indent=0)
-                self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), _clip(event.text))
+                self.line((f"\n{when(event.at)}{event.via and f', by {event.via}'}", "dim"), indent=0)
+                if event.text or not event.call:
+                    self.line(("Untrusted input: " if event.untrusted else "User: ", "bold"), _clip(event.text))
                 for file in event.files:
                     self.line(("Attached: ", "bold"), f"{file.name}, {file.media_type}, {len(file.data):,} bytes")
                 if event.inputs:
