@@ -27,7 +27,7 @@ from uzda.contract.retrieval import KnowledgeSection, MemorySection
 from uzda.contract.shapes import Misfit
 from uzda.types import Effect, Json, Level
 
-TOOLKITS = ("mcp", "workspace", "sandbox", "code", "web", "openapi", "sql", "skills")
+TOOLKITS = ("mcp", "a2a", "workspace", "sandbox", "code", "web", "openapi", "sql", "skills")
 
 
 class Rule(Part):
@@ -104,6 +104,7 @@ class ToolSource(Part):
     agent: Words | None = Field(None, description="Another contract, as a tool of its name that takes a `task`.")
     handoff: bool = Field(False, description="That agent takes the conversation over, and is not given a task.")
     mcp: Json = None
+    a2a: Json = None
     workspace: Json = None
     sandbox: Json = None
     code: Json = None

@@ -20,6 +20,7 @@ from uzda.journal.journal import Busy
 from uzda.server.door import Door
 from uzda.server.floor import Floor, busy, log
 from uzda.server.oidc import Provider
+from uzda.server.protocols import a2a
 from uzda.server.routes import router
 from uzda.types import ContractError, UsageError, UzdaError
 
@@ -27,6 +28,7 @@ from uzda.types import ContractError, UsageError, UzdaError
 def application(floor: Floor, provider: Provider | None, names: Collection[str], rate: int) -> Door:
     app = FastAPI(title="Uzda", version=version("uzda"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.include_router(router)
+    app.include_router(a2a.router)
     _add_checks(app, floor)
     for kind in (UzdaError, RequestValidationError):
         app.add_exception_handler(kind, _problem)
