@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from bot_api import TOKEN, BotApi
 from hypothesis import HealthCheck, settings
 from support import ModelServer, Shop
 
@@ -23,6 +24,13 @@ def store(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setattr(traffic, "_shared", {})  # a later mock may get the port of one that failed
     return tmp_path / "store"
+
+
+@pytest.fixture
+def bot(monkeypatch):
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", TOKEN)
+    with BotApi() as made:
+        yield made
 
 
 @pytest.fixture

@@ -42,13 +42,13 @@ def agno(port, saving):
 
 
 @asynccontextmanager
-async def started(name, folder, model):
+async def started(name, folder, model, *more):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     words = ["-m", "uzda", "serve", ".", "--port"] if name == "uzda" else [HERE / "serving.py", "--be", name, "--port"]
     env = os.environ | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none", "UZDA_STORE": f"{folder}/store"}
     quiet = dict.fromkeys(("stdout", "stderr"), asyncio.subprocess.DEVNULL)
-    process = await asyncio.create_subprocess_exec(sys.executable, *words, str(port), cwd=folder, env=env, **quiet)
+    process = await asyncio.create_subprocess_exec(sys.executable, *words, str(port), *more, cwd=folder, env=env, **quiet)
     try:
         async with aiohttp.ClientSession(
             f"http://127.0.0.1:{port}", connector=aiohttp.TCPConnector(limit=0)

@@ -84,6 +84,7 @@ class Agent(Host):
         key: str | None = None,
         via: str = "",
         untrusted: bool = False,
+        secret: bool = False,
         attach: Iterable[File] = (),
         call: ToolCall | None = None,
         max_level: Ceiling | None = None,
@@ -104,10 +105,14 @@ class Agent(Host):
                 raise UsageError(f"A `{name}` is a text, and not an empty one.")
         if run is not None and thread:
             raise UsageError("Name a conversation by `run` or by `thread`, not by both.")
-        named = digest(self.name, user, key, *filter(None, [via]))[:24] if key else ""
-        said = Said(text, inputs, untrusted, attachments(attach), roles, named, via, call)
+        named = self.key(key, user, via) if key else ""
+        said = Said(text, inputs, untrusted, attachments(attach), roles, named, via, call, secret)
         id = run if run is not None else self.thread(thread, user) if thread else named or secrets.token_hex(6)
         return await self._take(id, said, Speaker(user, team, max_level), watch, may_start=run is None)
+
+    def key(self, key: str, user: str | None = None, via: str = "") -> str:
+        """What the journal keeps of a `key`. It is also the id of a run that begins with that message."""
+        return digest(self.name, user, key, *filter(None, [via]))[:24]
 
     def thread(self, name: str, user: str | None = None) -> str:
         """The id that the run of this `thread` has, or will have."""

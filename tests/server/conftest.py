@@ -73,6 +73,10 @@ class Server:
             client.base_url = self.url
         return self
 
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
     def log(self):
         return (self.folder / "log").read_text()
 

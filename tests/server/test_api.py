@@ -201,3 +201,22 @@ def test_generated_requests_meet_no_server_error(server, tmp_path):
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stdout[-3000:]
+
+
+def test_a_message_under_a_key_counts_once(server):
+    anna = server.start().caller("anna")
+    messages = f"/runs/{start(anna, '1').json()['run']}/messages"
+    for text, key in ("2a", "2a", "?b", "3c", "3c", "2a"):
+        assert anna.post(messages, json={"text": text}, headers={"Idempotency-Key": key}).status_code == 200
+    assert server.paid() == [1, 2, 3]
+
+
+def test_a_search_finds_only_what_the_caller_is_shown(server):
+    anna, bob, boss = server.start().caller("anna"), server.caller("bob"), server.caller("boss", "operator")
+    quoted, big = start(anna, 'Где мой "заказ" [*]?').json()["run"], start(anna, "120").json()["run"]
+
+    def found(caller, words):
+        return [it["run"] for it in caller.get("/runs", params={"q": words}).json()["runs"]]
+
+    assert [found(anna, it) for it in ('МОЙ "Заказ" [*', "zebra", "м*й", big)] == [[quoted], [], [], [big]]
+    assert (found(boss, "ZEBRA"), found(bob, "заказ"), found(bob, big)) == ([big], [], [])

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
-from uzda.binding import guarding, retrieval, tools
+from uzda.binding import guarding, retrieval, tools, triggering
 from uzda.binding.python import Python
 from uzda.binding.work import check_references
 from uzda.contract.schema import Contract
@@ -96,6 +96,7 @@ class Binding:
 
     def cover(self, journal: Journal) -> None:
         """Tells a run's journal what must not reach it, or whoever watches it."""
+        journal.heralds = bool(self.contract.notices or self.contract.telegram)
         if self.terms.secrets:
             journal.secrets = environment(self.terms.secrets)
         if places := {at for it in self.terms.team.values() if it.guards for at in it.guards.places}:
@@ -125,6 +126,7 @@ class Binding:
         source, python, module = self.source, self.python, cache(load_module)
         given = [*python.tools, *retrieval.tools_of(self.library, self.memories), *self._tasks(contract)]
         given += guarding.consent_tools(contract, partial(open_store, self._store))
+        given += triggering.tools_of(contract, partial(open_store, self._store))
         guarding.load_guards(source, contract, python, module)
         files = lambda kind: open_store(self._store).files(kind)  # noqa: E731
         python.tools = tools.load_tools(source, contract, given, module, files, self._agent)
@@ -172,11 +174,13 @@ class Binding:
         self.terms.secrets |= {
             it.key_env for member in self.team.values() for it in member.contract.model if it.key_env
         }
+        self.terms.secrets |= {it for member in self.team.values() for it in triggering.secrets_of(member.contract)}
         self._finds_names = any(getattr(it, "names", False) for it in guards)
         self.keep = min(
             (it.privacy.keep for it in self.contract.layers() if it.privacy and it.privacy.keep), default=None
         )
         check_references(self.source, self.terms)
+        self.source.refuse(triggering.faults(self.contract, self.terms.limits.wait))
         others = {name: member.source.data for name, member in self.team.items() if member is not self}
         self.stored = encode(self.source.data | ({TEAM: others} if others else {}))
         self.digest = sha256(self.stored).hexdigest()[:16]

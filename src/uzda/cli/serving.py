@@ -47,13 +47,13 @@ def serve(
     from uzda.server.oidc import Provider
 
     async def work() -> None:
-        floor = Floor([load(it, model) for it in agents], most, grace)
+        floor = Floor([load(it, model) for it in agents], most, rate, grace)
         provider = Provider(issuer, audience, roles_claim) if issuer and audience else None
         await server.prepare(floor, provider)
         with server.listen(host, port) as socket:
             address = f"http://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}"
             floor.url = (url or re.sub(r"//(0\.0\.0\.0|\[::\]):", "//localhost:", address)).rstrip("/")
-            door = server.application(floor, provider, [host, *(name or ()), urlsplit(floor.url).hostname or ""], rate)
+            door = server.application(floor, provider, [host, *(name or ()), urlsplit(floor.url).hostname or ""])
             lines = [f"Serving {', '.join(floor.agents)} at {address}"]
             if not provider and not any(it.action == "token" for it in await floor.store.notices(None)):
                 token = await tokens.create(floor.store, "owner", [tokens.OPERATOR], 86400)

@@ -58,6 +58,14 @@ def short(widen: Callable[[str], Json], accepted: Any) -> BeforeValidator:
     return BeforeValidator(lambda it: widen(it) if isinstance(it, str) else it, json_schema_input_type=accepted)
 
 
+def switch(section: Any) -> BeforeValidator:
+    """Lets `true` stand for a section with its defaults."""
+    return BeforeValidator(
+        lambda it: None if it is False else {} if it is True or it is None else it,
+        json_schema_input_type=section | bool | None,
+    )
+
+
 Condition = Annotated[Expr, PlainValidator(_expression, json_schema_input_type=str | bool | float | None)]
 Text = Annotated[Template, PlainValidator(_template, json_schema_input_type=str)]
 Seconds = Annotated[float, PlainValidator(seconds, json_schema_input_type=str | float)]

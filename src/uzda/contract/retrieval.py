@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, model_validator
 
 from uzda.contract.model import ModelChoice
-from uzda.contract.part import Condition, Count, Part, Seconds, Strings, Words, short
+from uzda.contract.part import Condition, Count, Part, Seconds, Strings, Words, short, switch
 from uzda.types import Json, Kind
 
 _Encoder = Annotated[ModelChoice, short(lambda name: {"name": name}, str | ModelChoice)]
@@ -58,10 +58,4 @@ class Memory(Retrieval):
 KnowledgeSection = Annotated[
     Knowledge | None, BeforeValidator(lambda it: it, json_schema_input_type=Knowledge | str | list[str] | None)
 ]
-MemorySection = Annotated[
-    Memory | None,
-    BeforeValidator(
-        lambda it: None if it is False else {} if it is True or it is None else it,
-        json_schema_input_type=Memory | bool | None,
-    ),
-]
+MemorySection = Annotated[Memory | None, switch(Memory)]

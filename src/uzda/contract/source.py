@@ -198,7 +198,9 @@ class Source:
                 return value
             case ("graph", _, *keys) if not _from_environment(keys):
                 return value
-            case ("name" | "authority" | "inputs" | "output", *_) if _VARIABLE.search(value):
+            case ("name" | "authority" | "inputs" | "output", *_) | ("triggers", _, "text" | "user" | "inputs", *_) if (
+                _VARIABLE.search(value)
+            ):
                 raise self.error(place, "This goes into the journal, so it cannot come from the environment.")
         return _VARIABLE.sub(fill, value)
 

@@ -22,7 +22,7 @@ from uzda.types import StoreError, UsageError
 
 T = TypeVar("T")
 
-_SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest"}
+_SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
 """The tables with a `body`, and the column that it is bound to."""
 _stores: weakref.WeakValueDictionary[Locks, Any] = weakref.WeakValueDictionary()
 _opening = threading.Lock()
@@ -150,7 +150,7 @@ def _unlock(db: sqlite3.Connection, seals: Sequence[Seal | None], folder: Path) 
     if (
         not mark
         and seals[0]
-        and not db.execute("SELECT 1 FROM contracts UNION SELECT 1 FROM tokens").fetchone()
+        and not db.execute("SELECT 1 FROM contracts UNION SELECT 1 FROM tokens UNION SELECT 1 FROM alarms").fetchone()
         and not any(folder.glob("*/**/*.db"))
     ):
         db.execute("UPDATE settings SET key = ?", [mark := seals[0].mark])

@@ -76,6 +76,7 @@ class Said(Event):
     """The way in, such as `telegram` or `cron:weekly`."""
     call: ToolCall | None = None
     """With it, the turn is this one call, which an agent outside has chosen."""
+    secret: bool = False
 
 
 class Resumed(Event):

@@ -33,5 +33,10 @@ MIGRATIONS = (
     CREATE TABLE settings (salt TEXT NOT NULL, key TEXT);
     INSERT INTO settings VALUES (hex(randomblob(16)), NULL)
     """,
+    """
+    CREATE TABLE alarms (key TEXT PRIMARY KEY, agent TEXT NOT NULL, at REAL NOT NULL, subject TEXT, body TEXT NOT NULL);
+    CREATE INDEX alarms_by_time ON alarms (agent, at);
+    CREATE INDEX alarms_by_subject ON alarms (subject) WHERE subject IS NOT NULL
+    """,
 )
 """The format's version is how many of these a file has had. Add to the list; never edit it."""

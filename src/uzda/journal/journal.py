@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from uzda.data import clean, decode, encode
+from uzda.journal.alarms import Alarm, News
 from uzda.journal.events import (
     Answered,
     Asked,
@@ -47,6 +48,8 @@ class Journal:
         self.secrets = environment()
         self.veil: Callable[[Event], Event | None] | None = None
         """What a watcher may be shown of an event."""
+        self.heralds = False
+        """Whether each stop leaves an alarm, so that people are told of it."""
         self._stored = ledger.seq
         self._pending: list[Event] = []
         self._newest: Event | None = None
@@ -124,6 +127,9 @@ class Journal:
                     batch.status = "running"
                 case Ended():
                     batch.status = event.status
+                    if self.heralds:
+                        run, agent = batch.run, self.ledger.started.agent
+                        batch.alarms.append(Alarm(f"{run}/{seq}", agent, event.at, News(run, seq), lane=run))
         if batch.status == "waiting" or not _WAITS.isdisjoint(map(type, events)):
             batch.waits = self.ledger.next_look, any(it.by != "user" for it in self.ledger.open_requests())
         return batch

@@ -201,6 +201,8 @@ class Ledger:
             self.inputs = message.inputs
         if message.untrusted:
             self.exposed = self.exposed or "input that is marked untrusted"
+        if isinstance(message, Said) and message.secret:
+            self.secret = self.secret or "input that is marked secret"
         if message.files:
             self.exposed = self.exposed or f"the attached file {message.files[0].name}"
 

@@ -8,6 +8,7 @@ from itertools import chain
 from math import inf
 
 from uzda.data import encode
+from uzda.journal.alarms import Alarm, decode_alarm
 from uzda.journal.claims import settle, weigh
 from uzda.journal.events import Event, decode_event
 from uzda.journal.sealing import subject
@@ -32,6 +33,8 @@ class SqliteStore(Tallies, Store):
             db.execute("UPDATE runs SET status = ?, touched = ? WHERE id = ?", (batch.status, time.time(), batch.run))
         if batch.waits:
             db.execute("UPDATE runs SET due = ?, asks = ? WHERE id = ?", (*batch.waits, batch.run))
+        if batch.alarms:
+            self._arm(db, batch.alarms)
         for key in batch.collected:
             db.execute("DELETE FROM mail WHERE run = ? AND key = ?", (batch.run, key))
 
@@ -101,6 +104,39 @@ class SqliteStore(Tallies, Store):
             *(time.time(), agent),
         )
 
+    async def alarms(
+        self,
+        *,
+        agent: str | None = None,
+        user: str | None = None,
+        key: str | None = None,
+        before: float = inf,
+        limit: int = -1,
+    ) -> list[Alarm]:
+        tests = {
+            "at <= ?": before,
+            f"{'+' * bool(user or key)}agent = ?": agent,
+            "subject = ?": user and subject(user, self._salt),
+            "key = ?": key,
+        }
+        tests = {test: value for test, value in tests.items() if value is not None}
+        query = f"SELECT {self._body.format('key')} FROM alarms WHERE {' AND '.join(tests)} ORDER BY at, rowid LIMIT ?"
+        return [*map(decode_alarm, self._column(query, *tests.values(), limit))]
+
+    async def rearm(self, old: Alarm | None, new: Sequence[Alarm]) -> bool:
+        def work(db: sqlite3.Connection) -> bool:
+            if old and not db.execute("DELETE FROM alarms WHERE key = ? AND at = ?", (old.key, old.at)).rowcount:
+                return False
+            self._arm(db, new)
+            return True
+
+        return await self._write(work, flush=True)
+
+    def _arm(self, db: sqlite3.Connection, alarms: Sequence[Alarm]) -> None:
+        for it in alarms:
+            row = it.key, it.agent, it.at, it.user and subject(it.user, self._salt), self._closed(encode(it), it.key)
+            db.execute("INSERT OR IGNORE INTO alarms VALUES (?, ?, ?, ?, ?)", row)
+
     async def grant(self, digest: str, user: str, token: bytes | None) -> None:
         def work(db: sqlite3.Connection) -> None:
             db.execute("DELETE FROM tokens WHERE digest = ?", [digest])
@@ -117,6 +153,7 @@ class SqliteStore(Tallies, Store):
     async def drop(self, runs: Sequence[str]) -> None:
         def work(db: sqlite3.Connection) -> None:
             forget(db, runs)
+            db.executemany("DELETE FROM alarms WHERE key BETWEEN ?1 || '/' AND ?1 || '0'", [[run] for run in runs])
             for table, column in (("events", "run"), ("mail", "run"), ("runs", "id")):
                 db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [[run] for run in runs])
 
@@ -129,6 +166,7 @@ class SqliteStore(Tallies, Store):
             if action == "erase":
                 db.execute("DELETE FROM notices WHERE subject = ? AND action IN ('consent', 'withdraw')", [whose])
                 db.execute("DELETE FROM tokens WHERE subject = ?", [whose])
+                db.execute("DELETE FROM alarms WHERE subject = ?", [whose])
             row = time.time(), action, whose, "the user" if by and by == user else by, detail
             db.execute("INSERT INTO notices VALUES (?, ?, ?, ?, ?)", row)
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from uzda.journal.alarms import Alarm
 from uzda.journal.events import Event, Started
 from uzda.journal.sealing import Seal
 from uzda.types import Status, UsageError
@@ -42,6 +43,7 @@ class Batch(Struct):
     claims: Sequence[Claim] = ()
     freed: list[str] = []
     collected: list[str] = []
+    alarms: list[Alarm] = []
     flush: bool = False
     waits: tuple[float | None, bool] | None = None
     """If either may have changed: when the run is next worth a look, and whether it has a request for an operator."""
@@ -97,6 +99,20 @@ class Store(Protocol):
     async def due(self, agent: str | None) -> list[str]:
         """The waiting runs that may be able to go on, the oldest first."""
 
+    async def alarms(
+        self,
+        *,
+        agent: str | None = None,
+        user: str | None = None,
+        key: str | None = None,
+        before: float = inf,
+        limit: int = -1,
+    ) -> list[Alarm]:
+        """The earliest first."""
+
+    async def rearm(self, old: Alarm | None, new: Sequence[Alarm]) -> bool:
+        """Puts `new` in the place of `old`, unless that has gone or moved. A key that is taken keeps its alarm."""
+
     async def grant(self, digest: str, user: str, token: bytes | None) -> None:
         """Keeps what a token stands for under the digest of its secret, or with None revokes it."""
 
@@ -109,7 +125,7 @@ class Store(Protocol):
         """Leaves no trace of what has been deleted."""
 
     async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
-        """The user is kept as a digest. An `erase` deletes their earlier consents, and their tokens."""
+        """The user is kept as a digest. An `erase` deletes their earlier consents, their tokens and their alarms."""
 
     async def notices(self, user: str | None) -> list[Notice]:
         """Of one user, or else all. The oldest first."""

@@ -58,8 +58,9 @@ async def export(user: str, *, store: Location = None, by: str | None = None) ->
         runs.append(result.as_json() | {"events": events})
     memories = [it for _, found in await _memories(opened, user) for it in found]
     notices = [{"at": it.at, "action": it.action, "detail": it.detail} for it in await opened.notices(user)]
+    alarms = [it.what for it in await opened.alarms(user=user)]
     await opened.notice("export", user, by, f"{len(runs)} runs, {len(memories)} memories")
-    return plain({"user": user, "runs": runs, "memories": memories, "notices": notices})
+    return plain({"user": user, "runs": runs, "memories": memories, "notices": notices, "alarms": alarms})
 
 
 async def erase(user: str, *, store: Location = None, by: str | None = None, dry: bool = False) -> Erasure:

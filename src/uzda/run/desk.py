@@ -181,6 +181,8 @@ async def speak(journal: Journal, said: Said) -> None:
     if said.call and requests:
         raise UsageError(f"An earlier call waits for a person to settle {requests[0].id}. No other is made until then.")
     question = next((request for request in requests if request.kind == "question"), None)
+    if question and said.secret:
+        raise UsageError("An answer to a question cannot be marked secret.")
     if not question and (others := [request for request in requests if request.by != "user"]):
         raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
     marks = ((it, ledger.steps.get(f"{ledger.requests[it.id].step}/is")) for it in requests)

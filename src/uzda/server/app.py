@@ -17,6 +17,7 @@ from fastapi.responses import JSONResponse
 from uzda.binding.cast import Cast
 from uzda.data import clean
 from uzda.journal.journal import Busy
+from uzda.server.channels import clock, firing
 from uzda.server.door import Door
 from uzda.server.floor import Floor, busy, log
 from uzda.server.oidc import Provider
@@ -25,14 +26,15 @@ from uzda.server.routes import router
 from uzda.types import ContractError, UsageError, UzdaError
 
 
-def application(floor: Floor, provider: Provider | None, names: Collection[str], rate: int) -> Door:
+def application(floor: Floor, provider: Provider | None, names: Collection[str]) -> Door:
     app = FastAPI(title="Uzda", version=version("uzda"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.include_router(router)
     app.include_router(a2a.router)
+    app.include_router(firing.router)
     _add_checks(app, floor)
     for kind in (UzdaError, RequestValidationError):
         app.add_exception_handler(kind, _problem)
-    return Door(app, floor, provider, [it.lower() for it in names], rate)
+    return Door(app, floor, provider, [it.lower() for it in names])
 
 
 async def _problem(request: Request, error: Exception) -> Response:
@@ -92,6 +94,7 @@ async def prepare(floor: Floor, provider: Provider | None) -> None:
     for agent in floor.agents.values():
         await Cast(agent.binding).check()
         await agent.binding.prepare(None, (), None)
+    await clock.prepare(floor)
     if provider:
         await provider.fetch()
     with suppress(ValueError, OSError):  # each caller and each request to a model takes a socket
@@ -113,7 +116,7 @@ async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
         server.should_exit = True
 
     server.stop = stop
-    chores = [asyncio.create_task(it) for it in (floor.tend(), wind_down())]
+    chores = [asyncio.create_task(it) for it in (floor.tend(), clock.tick(floor), wind_down())]
     try:
         await server.serve([on])
     finally:

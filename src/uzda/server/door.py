@@ -1,10 +1,8 @@
 """What every request passes before any route sees it. A new route is closed unless it is named here."""
 
 import re
-import time
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
@@ -13,14 +11,13 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from uzda.server import tokens
-from uzda.server.floor import Floor, busy
+from uzda.server.floor import Floor
 from uzda.server.oidc import LOOPBACK, Provider
 
 OPEN = ("/healthz", "/readyz", "/openapi.json")
 NO_TOKEN = re.compile(r"/|/static/[\w.-]+|/agents/[^/]+/hooks/[^/]+")
 """The console's files, which hold no data, and webhooks, whose signature is their credential."""
 MAX_BODY = 30_000_000  # the most that attachments may be, in Base64
-_PERIOD = 60
 _HEADERS = {
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
@@ -34,9 +31,6 @@ class Door:
     floor: Floor
     provider: Provider | None
     names: Collection[str]
-    rate: int
-    _counts: Counter[str] = field(default_factory=Counter)
-    _until: float = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -78,11 +72,7 @@ class Door:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if not (caller := await self._holder(token.strip()) if scheme.lower() == "bearer" else None):
             raise HTTPException(401, "Send a valid token as `Authorization: Bearer`.", {"WWW-Authenticate": "Bearer"})
-        if (now := time.monotonic()) >= self._until:
-            self._counts, self._until = Counter(), now + _PERIOD
-        self._counts[caller.user] += 1
-        if self._counts[caller.user] > self.rate:
-            raise busy(f"A caller may make {self.rate} requests a minute.", self._until - now)
+        self.floor.count(caller.user)
         return caller
 
     async def _holder(self, token: str) -> tokens.Caller | None:

@@ -23,7 +23,7 @@ from uzda.types import UsageError, UzdaError
 log = logging.getLogger("uzda")
 Work = Callable[..., Awaitable[Result]]
 """A method of an agent that lacks only `watch=`."""
-_TICK, _RETRY = 1, 60
+_TICK, _RETRY, _PERIOD = 1, 60, 60
 
 
 def busy(why: str, seconds: float, status: int = 429) -> HTTPException:
@@ -39,11 +39,11 @@ class Job:
 
 
 class Floor:
-    def __init__(self, agents: Sequence[Agent], most: int, grace: float) -> None:
+    def __init__(self, agents: Sequence[Agent], most: int, rate: int, grace: float) -> None:
         self.agents, self.store = {it.name: it for it in agents}, agents[0].store
         if len(self.agents) < len(agents):
             raise UsageError(f"Two agents are called '{Counter(it.name for it in agents).most_common()[0][0]}'.")
-        self.most, self.grace = most, grace
+        self.most, self.rate, self.grace = most, rate, grace
         self.url = ""
         """Where people reach the server, for links."""
         layers = (it for agent in agents for terms in agent.binding.terms.team.values() for it in terms.layers)
@@ -51,9 +51,20 @@ class Floor:
         self.jobs: set[Job] = set()
         self.closes: float | None = None
         self.on_end: Callable[[Result], None] = lambda _: None
+        self.stirred = asyncio.Event()
+        """Set when there may be a new alarm."""
+        self._counts, self._until = Counter[str](), 0.0
         self._by_user: Counter[str | None] = Counter()
         self._followers: defaultdict[str, set[asyncio.Queue[Event]]] = defaultdict(set)
         self._put_off: dict[str, float] = {}
+
+    def count(self, user: str) -> None:
+        """Holds a caller to the rate."""
+        if (now := time.monotonic()) >= self._until:
+            self._counts, self._until = Counter(), now + _PERIOD
+        self._counts[user] += 1
+        if self._counts[user] > self.rate:
+            raise busy(f"A caller may make {self.rate} requests a minute.", self._until - now)
 
     def admit(self, user: str) -> None:
         if self.closes:
@@ -95,6 +106,7 @@ class Floor:
                 log.error("Run %s: %s", job.run, error, exc_info=None if isinstance(error, UzdaError) else error)
             elif not error and not task.cancelled() and job.taken.is_set():
                 self.on_end(task.result())
+                self.stirred.set()
             job.taken.set()
 
         self.jobs.add(job := Job(run))

@@ -1,0 +1,122 @@
+"""What starts a run by itself, and the channels by which people hear of it."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, model_validator
+
+from uzda.contract.part import Count, Part, Seconds, Strings, Words, short, switch
+from uzda.contract.shapes import Misfit
+from uzda.types import Json, check_caller
+
+
+def next_time(cron: str, zone: str, after: float) -> float:
+    """When clocks change, a time of day that is skipped or repeated still comes once."""
+    from cronsim import CronSim, CronSimError
+
+    try:
+        if len(cron.split()) != 5:
+            raise CronSimError("It needs five fields")
+        return next(CronSim(cron, datetime.fromtimestamp(int(after), ZoneInfo(zone)))).timestamp()
+    except (CronSimError, StopIteration) as error:
+        why = str(error) or "It never comes"
+        raise ValueError(f"{why}. Write minute, hour, day, month and weekday, as in `0 9 * * mon`.") from None
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (LookupError, ValueError, OSError):
+        raise ValueError(f"There is no time zone '{name}'. Name one such as Europe/Moscow, or UTC.") from None
+
+
+def _matching(pattern: str, hint: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(hint)  # without the text, which may be a secret
+        return text
+
+    return AfterValidator(check)
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+Name = Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9_-]{0,63}", "Use Latin letters, digits, _ and -.")]
+Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "Give the name of an environment variable, not its value.")]
+Url = Annotated[
+    str, _matching(r"https://[^\s/]\S*|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/\S*)?", "Expected https://…")
+]
+Address = Annotated[str, _matching(r"[^\s@,;<>]+@[^\s@,;<>]+", "Expected one e-mail address.")]
+Chat = Annotated[str, Field(coerce_numbers_to_str=True), _matching(r"-?\d+|@\w+", "Expected a chat's id, or @channel.")]
+Language = Literal["en", "ru"]
+
+
+class Trigger(Part):
+    cron: Words | None = Field(None, description="Minute, hour, day, month and weekday.")
+    zone: Zone = "UTC"
+    webhook: Literal["standard", "github"] | None = Field(None, description="How its sender signs.")
+    secret_env: Variable | None = None
+    text: str = Field("", description="The run's message. A webhook's body follows it.")
+    user: Words | None = Field(None, description="Whose run it is.")
+    inputs: Json = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        check_caller(self.user)
+        if bool(self.cron) == bool(self.webhook):
+            raise ValueError("A trigger has either `cron` or `webhook`.")
+        if bool(self.webhook) != bool(self.secret_env):
+            raise ValueError("`webhook` and `secret_env` go together.")
+        try:
+            if self.cron:
+                next_time(self.cron, self.zone, 0)
+        except ValueError as error:
+            raise Misfit("cron", str(error)) from None
+        return self
+
+
+class Reminders(Part):
+    zone: Zone = Field("UTC", description="Of the times that the model gives, unless it names another.")
+    most: Count = Field(20, description="How many one user may have.")
+    gap: Seconds = Field(3600, description="The least time between the repeats of one.")
+
+
+class Person(Part):
+    user: Words
+    roles: Strings = []
+
+
+class Telegram(Part):
+    token_env: Variable = "TELEGRAM_BOT_TOKEN"
+    url: Url = "https://api.telegram.org"
+    people: dict[Chat, Annotated[Person, short(lambda user: {"user": user}, str | Person)]] = Field(
+        {}, description="Who may write and decide, by their id in Telegram."
+    )
+    guests: bool = Field(False, description="Whether anyone else may write, as the user telegram:ID.")
+    publish: list[Chat] = Field([], description="The chats in which the tool `publish` can post.")
+    language: Language = "en"
+
+
+class Recipient(Part):
+    email: Address | None = None
+    telegram: Chat | None = None
+    webhook: Url | None = None
+    secret_env: Variable | None = Field(None, description="Signs what the webhook is sent.")
+    of: list[Literal["requests", "failures", "answers"]] = Field(["requests"], description="What they hear of.")
+    role: Words | None = Field(None, description="Only the requests for this role, or for `user`.")
+    after: Seconds | None = Field(None, description="Only when a request has waited this long.")
+    every: Seconds | None = Field(None, description="Again, while it is open.")
+    details: bool | None = Field(None, description="Default: yes, unless the contract guards personal data.")
+    language: Language = "en"
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if [self.email, self.telegram, self.webhook].count(None) != 2:
+            raise ValueError("Each line under `notices` has exactly one of: email, telegram, webhook.")
+        if self.secret_env and not self.webhook:
+            raise Misfit("secret_env", "This goes with `webhook`.")
+        return self
+
+
+RemindersSection = Annotated[Reminders | None, switch(Reminders)]

@@ -1,0 +1,1 @@
+"""The tools that `reminders:` and `telegram:` bring. The server fires triggers, and runs the channels."""
