@@ -3,7 +3,7 @@
     python benchmarks/speed/enduring.py soak [--minutes 20] | overload | fuzz [--examples 200]
 
 soak: 20 callers at a time, out of 500 users, start runs, stream them, and have an operator approve, rate and search
-them; each request also leaves a notice for a webhook. Growth is from the median of the second tenth to that of the last.
+them; each request also leaves a notice for a webhook. Growth is between the medians of the second and last tenth.
 overload: 3,000 callers start at once on a server that takes 200, and come back as `Retry-After` says.
 fuzz: the `schemathesis` command, on every route of /openapi.json.
 """
@@ -100,7 +100,9 @@ async def fuzz(folder, model, options):
         reply = await session.post(RUNS, json={"text": task("t", 1)}, headers=user)
         run = (await reply.json())["run"]
         known = {"agent": "reader", "run": run, "id": f"{run}-1"}
-        (folder / "schemathesis.toml").write_text("[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items()))
+        (folder / "schemathesis.toml").write_text(
+            "[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items())
+        )
         words = ["run", f"{reply.url.origin()}/openapi.json", "-H", f"Authorization: {boss['Authorization']}"]
         words += ["--checks", "not_a_server_error", "-n", str(options.examples)]
         await (await asyncio.create_subprocess_exec("schemathesis", *words, cwd=folder)).wait()

@@ -48,7 +48,9 @@ async def started(name, folder, model, *more):
     words = ["-m", "uzda", "serve", ".", "--port"] if name == "uzda" else [HERE / "serving.py", "--be", name, "--port"]
     env = os.environ | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none", "UZDA_STORE": f"{folder}/store"}
     quiet = dict.fromkeys(("stdout", "stderr"), asyncio.subprocess.DEVNULL)
-    process = await asyncio.create_subprocess_exec(sys.executable, *words, str(port), *more, cwd=folder, env=env, **quiet)
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *words, str(port), *more, cwd=folder, env=env, **quiet
+    )
     try:
         async with aiohttp.ClientSession(
             f"http://127.0.0.1:{port}", connector=aiohttp.TCPConnector(limit=0)

@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import aiohttp
+from pydantic import AfterValidator, Field
 
 from uzda.contract.triggers import Telegram
 from uzda.data import BAD_JSON, decode, encode
 from uzda.sessions import pooled, read_up_to
-from uzda.tools.tool import Tool
-from uzda.types import Args, Json, ToolError, UsageError, UzdaError
+from uzda.tools.tool import Tool, tool
+from uzda.types import Json, ToolError, UsageError, UzdaError, suggest
 
 MAX_TEXT, MAX_BYTES = 4096, 20_000_000
 
@@ -77,12 +78,20 @@ def pieces(text: str) -> Iterator[str]:
 
 
 def tools(settings: Telegram) -> list[Tool[Any, Any]]:
-    async def publish(args: Args) -> Json:
+    def listed(chat: str) -> str:
+        if chat not in settings.publish:
+            raise ValueError(suggest(chat, settings.publish))
+        return chat
+
+    @tool(effect="critical", trusted=True, to={"chat": "telegram"})
+    async def publish(
+        chat: Annotated[str, Field(json_schema_extra={"enum": [*settings.publish]}), AfterValidator(listed)], text: str
+    ) -> Json:
         """Post plain text in a Telegram chat."""
-        if len([*pieces(args["text"])]) != 1:
+        if len([*pieces(text)]) != 1:
             raise ToolError(f"A post has 1 to {MAX_TEXT} characters.")
         try:
-            sent = await Bot(settings).send(args["chat"], args["text"])
+            sent = await Bot(settings).send(chat, text)
         except (UsageError, Undelivered) as error:
             if isinstance(error, Undelivered) and not error.surely:
                 raise  # it may stand there, so it is in doubt
@@ -92,8 +101,5 @@ def tools(settings: Telegram) -> list[Tool[Any, Any]]:
     async def delete(chat: str, result: Json) -> None:
         await Bot(settings).call("deleteMessage", chat_id=chat, message_id=result["message"])
 
-    fields = {"chat": {"type": "string", "enum": settings.publish}, "text": {"type": "string"}}
-    schema = {"properties": fields, "required": [*fields]}
-    made: Tool[Any, Any] = Tool(publish, None, schema, effect="critical", trusted=True, to={"chat": "telegram"})
-    made.undo(delete)
-    return [made]
+    publish.undo(delete)
+    return [publish]

@@ -48,10 +48,10 @@ def test_a_request_that_nobody_answers_is_repeated_escalated_and_expires(server,
 
 def test_a_settled_request_is_not_escalated_and_a_failure_is_told(server, hook):
     notices = [hook.to("head", after="3s"), hook.to("ops", of=["failures"])]
-    anna = server.start(notices=notices, guards={"size": 5}).caller("anna")
+    anna = server.start(notices=notices, guards={"size": 50}).caller("anna")
     run = anna.post(RUNS, json={"text": "100"}).json()["run"]
     server.caller("boss", "operator", "manager").post(f"/requests/{run}-1", json={"verdict": "approved"})
-    anna.post(RUNS, json={"text": "far too long"})
+    anna.post(RUNS, json={"text": "long " * 20})
     anna.post(RUNS, json={"text": "200"})
     eventually(lambda: any(it["to"] == "/head" for it in hook.got))
     assert [it["data"]["args"] for it in hook.got if it["to"] == "/head"] == [{"amount": 200}]
