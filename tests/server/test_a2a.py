@@ -183,10 +183,31 @@ async def test_a_task_at_work_can_be_streamed_and_cancelled(server, peer, versio
     assert (artifact.artifact_update.artifact.parts[0].text, server.paid()) == ("Paid 20.", [20])
 
 
-async def test_a_limit_fails_the_task_without_naming_the_cause(server, peer):
-    server.start(graph={"again": {"python": "till.py:read", "next": "again"}})
-    task = await (await peer("anna")).send("1")
-    assert (state(task), text(task)) == ("failed", "The work was stopped.")
+async def test_a_limit_fails_the_task_without_a_cause_and_a_guard_rejects_it_with_its_saying(server, peer):
+    guards = {"topics": {"words": ["election"], "judge": "none", "say": "Only payments."}}
+    server.start(graph={"again": {"python": "till.py:read", "next": "again"}}, guards=guards)
+    anna = await peer("anna")
+    ends = [(state(it), text(it)) for it in (await anna.send("1"), await anna.send("Who wins the election?"))]
+    assert ends == [("failed", "The work was stopped."), ("rejected", "Only payments.")]
+
+
+async def test_a_shutdown_ends_streams_and_the_task_that_it_broke_off_goes_on_after_it(server, peer):
+    server.start("--grace", "0")
+    anna = await peer("anna", "verbatim", streaming=True)
+    asked = await anna.send("Hello.")
+    server.hold()
+    task = await (await peer("anna", "verbatim")).send("20", wait=False)
+    streams = [anna.subscribe(it) for it in (asked, task)]
+    for stream in streams:
+        await anext(stream)
+    server.process.terminate()
+    assert [it for stream in streams async for it in stream] == []
+    assert server.process.wait() == 0 and "Traceback" not in server.log()
+    server.start()
+    stream = (await peer("anna", streaming=True)).subscribe(task)
+    assert state((await anext(stream)).task) == "working"
+    server.hold(False)
+    assert (state([it async for it in stream][-1].status_update), server.paid()) == ("completed", [20])
 
 
 async def test_data_is_inputs_bytes_are_attachments_and_no_url_is_fetched(server, peer):
