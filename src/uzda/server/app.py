@@ -17,6 +17,7 @@ from fastapi.responses import JSONResponse
 from uzda.binding.cast import Cast
 from uzda.data import clean
 from uzda.journal.journal import Busy
+from uzda.server import console
 from uzda.server.channels import clock, firing
 from uzda.server.door import Door
 from uzda.server.floor import Floor, busy, log
@@ -31,6 +32,7 @@ def application(floor: Floor, provider: Provider | None, names: Collection[str])
     app.include_router(router)
     app.include_router(a2a.router)
     app.include_router(firing.router)
+    app.include_router(console.router)
     _add_checks(app, floor)
     for kind in (UzdaError, RequestValidationError):
         app.add_exception_handler(kind, _problem)

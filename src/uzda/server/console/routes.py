@@ -1,0 +1,137 @@
+"""The console's own routes. Whatever shows rules or traces is for operators."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
+
+from uzda import audit, metrics
+from uzda.agent import Agent
+from uzda.audit import drawing
+from uzda.audit.patch import as_yaml
+from uzda.data import decode, plain
+from uzda.server import routes as api
+from uzda.server.console.evidence import evidence, standing
+from uzda.server.console.slow import aside
+from uzda.server.visit import Visit, respond
+from uzda.types import Json, UsageError
+
+_CASES = 20
+
+
+class _ExactRequest(Request):
+    async def json(self) -> Json:
+        return decode(await self.body())
+
+
+class _ExactRoute(APIRoute):
+    """FastAPI reads a body's fractions as floats, which would round an edited amount."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def exactly(request: Request) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return exactly
+
+
+router = APIRouter(route_class=_ExactRoute)
+router.post("/requests/{id}")(api.decide)
+router.post("/agents/{agent}/runs")(api.start)
+router.post("/runs/{run}/messages")(api.go_on)
+
+
+def _operator(request: Request) -> Visit:
+    if not (visit := Visit.of(request)).caller.operates:
+        raise HTTPException(403, "This needs the role `operator`.")
+    return visit
+
+
+@router.get("/me")
+async def me(request: Request) -> Response:
+    caller = (visit := Visit.of(request)).caller
+    shapes = {name: it.binding.contract.inputs for name, it in visit.floor.agents.items()}
+    agents = [{"name": name, "inputs": shape and shape.schema} for name, shape in shapes.items()]
+    return respond({"user": caller.user, "roles": caller.roles, "operates": caller.operates, "agents": agents})
+
+
+@router.get("/requests/{id}")
+async def show(request: Request, id: str, brief: bool = False) -> Response:
+    caller = (visit := Visit.of(request)).caller
+    _, ledger = await visit.run(id.partition("-")[0])
+    if not (asked := ledger.requests.get(id)) or not (caller.operates or asked.request.by == "user"):
+        raise HTTPException(404, "There is no such request.")
+    found = await asyncio.to_thread(evidence, ledger, asked) if caller.operates and not brief else None
+    return respond(standing(ledger, asked, caller) | {"evidence": found})
+
+
+@router.get("/runs/{run}/graph")
+async def graph(request: Request, run: str, turn: int | None = None) -> Response:
+    """An SVG as a JSON string, or null if the run has no graph."""
+    agent, ledger = await _operator(request).run(run)
+    with suppress(UsageError):
+        return respond(await asyncio.to_thread(drawing.of_run, agent.store, ledger, None, turn, svg=True))
+    return respond(None)
+
+
+@router.get("/agents/{name}/authority")
+async def authority(request: Request, name: str) -> Response:
+    agent = _operator(request).agent(name)
+    report, written = await asyncio.to_thread(audit.check, agent), agent.binding.source.data
+    return respond(
+        {
+            "role": written.get("role"),  # as written, so that no value from the environment shows
+            "goal": written.get("goal"),
+            "limits": agent.binding.terms.limits,
+            "tools": [plain(it) | {"grants": _grants(agent, it.tool)} for it in report.authority],
+            "findings": report.findings,
+        }
+    )
+
+
+def _grants(agent: Agent, label: str) -> Json:
+    member, _, tool = label.rpartition(": ")
+    return [
+        {
+            "policy": grant.layer > 0,
+            "rules": [
+                {"when": it.when and it.when.text, "level": it.level, "by": it.by, "why": it.why and it.why.text}
+                for _, it in grant.rules
+            ],
+        }
+        for grant in agent.binding.terms.of(member).grants.get(tool, ())
+    ]
+
+
+@router.get("/agents/{name}/suggestions")
+async def suggestions(request: Request, name: str, risk: Annotated[float, Query(gt=0, le=1)] = 0.05) -> Response:
+    agent = _operator(request).agent(name)
+    if not await agent.store.runs(agent=name, limit=1):
+        return respond({"suggestions": [], "diff": ""})
+    advice = await aside((agent, risk), lambda: audit.suggest(agent, of=name, risk=risk))
+    found = [
+        plain(it) | {"yaml": as_yaml(it.rule), "changed": len(it.changes), "changes": it.changes[-_CASES:]}
+        for it in advice.suggestions
+    ]
+    return respond({"suggestions": found, "diff": advice.diff})
+
+
+@router.get("/agents/{name}/stats")
+async def stats(request: Request, name: str, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
+    agent = _operator(request).agent(name)
+    span = [date.today() - timedelta(back) for back in reversed(range(days))]
+
+    def grouped(by: Any) -> Awaitable[list[metrics.Stats]]:
+        return metrics.stats(agent=name, since=span[0], by=by, store=agent.store)  # type: ignore[arg-type]
+
+    async def work() -> Json:
+        daily = {it.group["day"]: it for it in await grouped("day")}
+        total = next(iter(await grouped(())), None)
+        return {"total": total, "days": [{"day": it, "stats": daily.get(it.isoformat())} for it in span]}
+
+    return respond(await aside((agent, "stats", days), work))
