@@ -12,7 +12,10 @@ export function t(phrase, ...values) {
 const format = (options) => (it) => (it == null ? "—" : new Intl.NumberFormat(language, options).format(String(it)));
 export const number = format({ maximumFractionDigits: 1 });
 export const percent = format({ style: "percent", maximumFractionDigits: 1 });
-export const dollars = format({ style: "currency", currency: "USD", currencyDisplay: "narrowSymbol", maximumFractionDigits: 6 });
+export const dollars = format({
+  style: "currency", currency: "USD", currencyDisplay: "narrowSymbol",
+  maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision",
+});
 
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1], ["millisecond", 0.001]];
 export const unitOf = (seconds) => UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? UNITS[3];
