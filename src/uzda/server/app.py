@@ -22,7 +22,7 @@ from uzda.server.channels import clock, firing
 from uzda.server.door import Door
 from uzda.server.floor import Floor, busy, log
 from uzda.server.oidc import Provider
-from uzda.server.protocols import a2a
+from uzda.server.protocols import a2a, mounts
 from uzda.server.routes import router
 from uzda.types import ContractError, UsageError, UzdaError
 
@@ -33,6 +33,7 @@ def application(floor: Floor, provider: Provider | None, names: Collection[str])
     app.include_router(a2a.router)
     app.include_router(firing.router)
     app.include_router(console.router)
+    app.include_router(mounts.router)
     _add_checks(app, floor)
     for kind in (UzdaError, RequestValidationError):
         app.add_exception_handler(kind, _problem)

@@ -1,0 +1,43 @@
+"""A contract's tools as an MCP server. Each call is a turn of one run, and passes the gate."""
+
+from typing import Any
+
+from mcp.server import Server
+from mcp_types import CallToolResult, Tool
+
+from uzda.data import plain
+from uzda.patterns.registry import spec_of
+from uzda.patterns.relay import on_offer
+from uzda.run.result import Result
+from uzda.server.protocols.mcp_base import Seat, reply, server, tool
+from uzda.server.protocols.telling import answer, at_rest
+from uzda.types import Args, ToolCall
+
+_AGAIN = "Make exactly the same call again, before any other, to learn how it ends. That does nothing twice."
+
+
+def gate_server(seat: Seat, wait: float) -> Server[Any]:
+    terms = seat.agent.binding.terms
+
+    def tools() -> list[Tool]:
+        return [tool(spec_of(terms, name), reads=terms.tools[name].reads) for name in on_offer(terms)]
+
+    async def start(name: str, args: Args) -> Result:
+        return await seat.say("", call=ToolCall("", name, plain(args)))
+
+    async def finish(result: Result) -> CallToolResult:
+        result = await at_rest(seat.agent.store, result, wait, people=True)
+        match result.status:
+            case "done":
+                output = result.as_json()["output"]
+                return reply(output["text"], error=output["outcome"] not in ("done", "decided"))
+            case "waiting" if result.requests:
+                # No command is named, as a model that has a shell would run it.
+                text = f"This call waits for a person to settle request {result.requests[0].id}. {_AGAIN}"
+            case "waiting" | "running":
+                text = f"This call is not over yet. {_AGAIN}"
+            case _:
+                text = f"{answer(result, seat.sayings)} {_AGAIN if result.status == 'failed' else ''}".strip()
+        return reply(text, error=True)
+
+    return server(seat, tools, start, finish)
