@@ -138,7 +138,9 @@ async def test_the_gate_over_http_needs_its_role_and_keeps_a_thread_in_one_run(s
         [request] = boss.get("/inbox").json()["requests"]
         boss.post(f"/requests/{request['id']}", json={"verdict": "approved", "args": {"amount": 99}})
         assert await again == 'A person changed the arguments to {"amount":99}.\nPaid 99.'
-    assert (server.paid(), len(bot.get("/runs").json()["runs"])) == ([10, 99], 1)
+        assert (server.paid(), len(bot.get("/runs").json()["runs"])) == ([10, 99], 1)
+        talk = bot.post("/agents/shop/runs", json={"text": "1"}).json()["run"]
+        assert (await client.session.call_tool("pay", {}, request_state=f"{talk}:1")).is_error
 
 
 @pytest.fixture

@@ -60,7 +60,9 @@ class Chat:
                 repeats = await self._repeated(since=0)
             if repeats:
                 return repeats.run, await guest.retry(Result(repeats))
-            where = {"run": before} if before else {"thread": f"{VIA}:{name}" if name else await self._new_thread()}
+            where = (
+                {"run": before} if before else {"thread": f"{self.home}:{name}" if name else await self._new_thread()}
+            )
             job = await guest.begin(self.lines[-1], key=digest(self.lines), via=VIA, **where, **options)
             return job.run, job
 
@@ -88,7 +90,7 @@ class Chat:
 
     async def _ending_with(self, lines: list[str], *, at_work: bool = False) -> AsyncIterator[Ledger]:
         agent, user = self.guest.agent, self.guest.user
-        key = digest(agent.name, user, digest(lines), VIA)[:24]  # as `Agent.run` stores it
+        key = agent.key(digest(lines), user, VIA)
         newest = await agent.store.runs(agent=agent.name, user=user, statuses=["running"] * at_work, limit=_NEWEST)
         for run in newest if at_work else [*newest, agent.thread(self.home, user)]:
             with suppress(UsageError):  # it is not there

@@ -6,12 +6,13 @@ from mcp.server import Server
 from mcp_types import CallToolResult, Tool
 
 from uzda.data import plain
+from uzda.journal.events import Said
 from uzda.patterns.registry import spec_of
 from uzda.patterns.relay import on_offer
 from uzda.run.result import Result
 from uzda.server.protocols.mcp_base import Seat, reply, server, tool
 from uzda.server.protocols.telling import answer, at_rest
-from uzda.types import Args, ToolCall
+from uzda.types import Args, ToolCall, UsageError
 
 _AGAIN = "Make exactly the same call again, before any other, to learn how it ends. That does nothing twice."
 
@@ -26,6 +27,8 @@ def gate_server(seat: Seat, wait: float) -> Server[Any]:
         return await seat.say("", call=ToolCall("", name, plain(args)))
 
     async def finish(result: Result) -> CallToolResult:
+        if not [it for it in result.events if isinstance(it, Said)][-1].call:
+            raise UsageError("This `requestState` is not from the gate.")
         result = await at_rest(seat.agent.store, result, wait, people=True)
         match result.status:
             case "done":

@@ -5,17 +5,16 @@ from importlib import import_module
 from math import inf
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from uzda.server import routes
 from uzda.server.protocols import completions
 from uzda.server.protocols.guest import Guest
-from uzda.server.routes import Wait
 from uzda.terminal.asking import parse_json
 from uzda.types import Json
 
 GATE = "gate"
-router = APIRouter(dependencies=[Depends(HTTPBearer())])
+router = APIRouter(dependencies=routes.router.dependencies, responses={it: {} for it in ("4XX", 503)})
 router.include_router(completions.router)
 Inputs = Annotated[str | None, Query(description="The contract's inputs, as JSON. No model can set them here.")]
 
@@ -39,7 +38,9 @@ def _inputs(text: str | None) -> Json:
 
 
 @router.post("/agents/{agent}/mcp", **_body(jsonrpc="string", method="string"))
-async def mcp(request: Request, agent: str, inputs: Inputs = None, untrusted: bool = True, wait: Wait = 50) -> Response:
+async def mcp(
+    request: Request, agent: str, inputs: Inputs = None, untrusted: bool = True, wait: routes.Wait = 50
+) -> Response:
     """The agent as an MCP server. A model writes its messages, so they are untrusted unless the URL says otherwise."""
     guest = Guest(request, agent, wait, inputs=_inputs(inputs), untrusted=untrusted, via="mcp")
     await _load("mcp_agent")
@@ -51,7 +52,7 @@ async def mcp(request: Request, agent: str, inputs: Inputs = None, untrusted: bo
 
 @router.post("/agents/{agent}/gate/{thread}", **_body(jsonrpc="string", method="string"))
 async def gate(
-    request: Request, agent: str, thread: str, inputs: Inputs = None, untrusted: bool = False, wait: Wait = 50
+    request: Request, agent: str, thread: str, inputs: Inputs = None, untrusted: bool = False, wait: routes.Wait = 50
 ) -> Response:
     """The contract's tools as an MCP server. The calls of one `thread` are one run."""
     # A call at work is waited for to its end: only one that has waited for a person is safe to repeat.
