@@ -42,8 +42,11 @@ class Host:
     async def _take(self, id: str, said: Said, who: Speaker, watch: Watch | None, *, may_start: bool) -> Result:
         store, given = self.store, said.inputs
         said.inputs = self._inputs(given, first=False)
-        if said.key and await store.exists(check_id(id)) and self._has_heard(past := await read(store, id), said, who):
-            return self._result(past)
+        again = False
+        if (said.key or said.call) and await store.exists(check_id(id)):
+            if self._has_heard(past := await read(store, id), said, who):
+                return self._result(past)
+            again = desk.asks_again(past, said)  # the first may be at work now, and over by the time of our turn
         async with own(store, id, watch, patience=inf if said.key or said.call else 0) as journal:
             ledger = journal.ledger
             self.binding.cover(journal)
@@ -52,13 +55,20 @@ class Host:
                 await self._begin(journal, said, who)
             elif self._has_heard(ledger, said, who):  # it has come in meanwhile
                 return self._result(ledger)
-            elif not desk.asks_again(ledger, said):
+            elif not (desk.asks_again(ledger, said) or (again and said.call == ledger.said[-1].call)):
                 await self.binding.prepare(who.user, said.roles, ledger.started.team)
                 await self._check_model(ledger.started.model, said)
                 if desk.may_end_first(ledger, said):
                     await self._carry_on(journal)
                 await desk.speak(journal, said)
             return await self._carry_on(journal)
+
+    async def check_caller(self, who: Speaker, inputs: Any, run: str | None) -> None:
+        """Raises what a first message from them would."""
+        self._inputs(inputs, first=run is None)
+        if run is not None:
+            self._check_mine(ledger := await read(self.store, run))
+            desk.check_speaker(ledger, who)
 
     async def _begin(self, journal: Journal, said: Said, who: Speaker) -> None:
         await self._expire()

@@ -135,3 +135,18 @@ async def test_such_a_run_can_be_shown_replayed_backtested_and_counted(till):
     write(till.folder, agent_yaml=CONTRACT.replace("<= 50", "<= 5"))
     tried = uzda("backtest", till.folder, "--json").json
     assert (tried["calls"], len(tried["changes"]), till.paid()) == (2, 1, ["10", "120"])
+
+
+async def test_a_call_that_is_sent_again_while_it_runs_is_made_once():
+    made = []
+
+    @tool(effect="critical")
+    async def pay() -> None:
+        made.append(1)
+        await asyncio.sleep(0.3)
+
+    clerk = agent(tools=[pay], authority={"pay": "act"})
+    first = asyncio.create_task(clerk.call("pay", {}, thread="t"))
+    while not made:
+        await asyncio.sleep(0.01)
+    assert (await clerk.call("pay", {}, thread="t")).output == (await first).output and made == [1]

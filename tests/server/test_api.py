@@ -220,3 +220,11 @@ def test_a_search_finds_only_what_the_caller_is_shown(server):
 
     assert [found(anna, it) for it in ('МОЙ "Заказ" [*', "zebra", "м*й", big)] == [[quoted], [], [], [big]]
     assert (found(boss, "ZEBRA"), found(bob, "заказ"), found(bob, big)) == ([big], [], [])
+
+
+def test_an_amount_keeps_every_digit(server):
+    graph = {"ask": {"tool": "pay", "args": {"amount": "inputs.sum"}}}
+    anna = server.start(graph=graph, inputs={"sum": "number"}).caller("anna")
+    body = '{"inputs": {"sum": 200.123456789012345678}}'
+    run = anna.post("/agents/shop/runs", content=body, headers={"Content-Type": "application/json"}).json()["run"]
+    assert "200.123456789012345678" in server.caller("boss", "operator").get(f"/runs/{run}/events").text

@@ -137,7 +137,7 @@ async def test_the_gate_over_http_needs_its_role_and_keeps_a_thread_in_one_run(s
         await asyncio.sleep(0.3)
         [request] = boss.get("/inbox").json()["requests"]
         boss.post(f"/requests/{request['id']}", json={"verdict": "approved", "args": {"amount": 99}})
-        assert await again == 'A person changed the arguments to {"amount":99}.\nPaid 99.'
+        assert (await again).endswith('made again.\nA person changed the arguments to {"amount":99}.\nPaid 99.')
         assert (server.paid(), len(bot.get("/runs").json()["runs"])) == ([10, 99], 1)
         talk = bot.post("/agents/shop/runs", json={"text": "1"}).json()["run"]
         assert (await client.session.call_tool("pay", {}, request_state=f"{talk}:1")).is_error
@@ -163,7 +163,7 @@ async def test_the_gate_on_stdio_asks_the_person_and_goes_on_in_a_later_process(
     [request] = uzda("inbox", "--json").json
     uzda("approve", request["id"])
     async with gate(till, "--continue", request["run"], mode=mode) as client:
-        assert await pay(client, 120) == "Paid 120."
+        assert (await pay(client, 120)).endswith("It was not made again.\nPaid 120.")
     assert (till / "paid").read_text().split() == ["0.1", "60", "120"]
 
 

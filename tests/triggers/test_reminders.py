@@ -28,7 +28,7 @@ async def test_a_time_is_read_in_the_contracts_zone_unless_another_is_named():
         ("2001-01-01", "past"),
         ("* * * * *", "60 minutes apart"),
         ("soon", "It is now"),
-        ("0 9 30 2 *", "Write minute"),
+        ("0 9 30 2 *", "Give a delay"),
         ("9" * 30 + "w", "It is now"),
     ],
 )
@@ -89,3 +89,8 @@ def test_a_daily_time_comes_once_when_clocks_change(day):
 def test_a_wrong_section_is_a_load_error(fields, why):
     with pytest.raises(ContractError, match=why):
         agent(**fields)
+
+
+def test_the_next_time_is_never_past_in_the_hour_that_repeats():
+    now = datetime(2027, 10, 31, 1, 10, tzinfo=ZoneInfo("UTC")).timestamp()
+    assert next_time("30 2 * * *", "Europe/Berlin", now) > now + 80000

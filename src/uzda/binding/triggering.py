@@ -37,6 +37,6 @@ def faults(contract: Contract, wait: float) -> Iterator[tuple[Place, str]]:
             yield ("triggers", name), f"Its `inputs` do not fit the contract: {explain(error)}."
     for number, recipient in enumerate(contract.notices):
         if recipient.telegram and not contract.telegram:
-            yield ("notices", number), "This needs a bot. Add `telegram: {}` to the contract."
+            yield ("notices", number), "This needs a bot. Add `telegram: true` to the contract."
         if recipient.after and recipient.after >= wait:
             yield ("notices", number, "after"), "Requests have expired by then. Shorten this, or raise `limits.wait`."

@@ -10,7 +10,6 @@ import typer
 
 from uzda.cli.output import AgentPath
 from uzda.cli.running import Continue, Inputs, MaxLevel, User, UserRoles, load
-from uzda.journal.journal import read
 from uzda.run import desk
 from uzda.terminal.asking import parse_json, wait_for
 from uzda.terminal.text import write
@@ -40,10 +39,7 @@ def gate(
 
     async def work() -> None:
         # A slip in the options is for the person who starts this, not for a model at its first call.
-        loaded._inputs(given, first=run is None)
-        if run is not None:
-            loaded._check_mine(ledger := await read(loaded.store, run))
-            desk.check_speaker(ledger, desk.Speaker(user, None, max_level))
+        await loaded.check_caller(desk.Speaker(user, None, max_level), given, run)
         from uzda.server.protocols.mcp_stdio import serve
 
         write(f"The gate of {loaded.name} is open, as run {loaded.thread(thread, user) if thread else run}.")

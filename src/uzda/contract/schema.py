@@ -25,7 +25,7 @@ from uzda.contract.part import (
 from uzda.contract.patterns import Known, Reflex
 from uzda.contract.retrieval import KnowledgeSection, MemorySection
 from uzda.contract.shapes import Misfit
-from uzda.contract.triggers import Name, Recipient, RemindersSection, Telegram, Trigger
+from uzda.contract.triggers import Name, Recipient, RemindersSection, TelegramSection, Trigger
 from uzda.types import Effect, Json, Level
 
 TOOLKITS = ("mcp", "a2a", "workspace", "sandbox", "code", "web", "openapi", "sql", "skills")
@@ -187,7 +187,7 @@ class Contract(Policy):
     memory: MemorySection = Field(None, description="What it keeps from one conversation to the next.")
     triggers: dict[Name, Trigger] = Field({}, description="Schedules and webhooks that start runs, by name.")
     reminders: RemindersSection = Field(None, description="Lets the model have itself started later.")
-    telegram: Telegram | None = Field(None, description="A bot, for chat, approvals and publishing.")
+    telegram: TelegramSection = Field(None, description="A bot, for chat, approvals and publishing.")
     notices: list[Recipient] = Field([], description="Who is told of requests, failures and answers.")
     notes: bool = Field(False, description="Lets the model keep a checklist and notes, which outlive its context.")
 

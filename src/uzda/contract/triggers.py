@@ -5,11 +5,14 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from uzda.contract.part import Count, Part, Seconds, Strings, Words, short, switch
 from uzda.contract.shapes import Misfit
+from uzda.data import as_list
 from uzda.types import Json, check_caller
+
+_NAMED = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 def next_time(cron: str, zone: str, after: float) -> float:
@@ -17,9 +20,10 @@ def next_time(cron: str, zone: str, after: float) -> float:
     from cronsim import CronSim, CronSimError
 
     try:
-        if len(cron.split()) != 5:
+        if len((cron := _NAMED.get(cron, cron)).split()) != 5:
             raise CronSimError("It needs five fields")
-        return next(CronSim(cron, datetime.fromtimestamp(int(after), ZoneInfo(zone)))).timestamp()
+        times = CronSim(cron, datetime.fromtimestamp(int(after), ZoneInfo(zone)))
+        return next(at for it in times if (at := it.timestamp()) > after)  # in a repeated hour, the first is past
     except (CronSimError, StopIteration) as error:
         why = str(error) or "It never comes"
         raise ValueError(f"{why}. Write minute, hour, day, month and weekday, as in `0 9 * * mon`.") from None
@@ -49,6 +53,12 @@ Url = Annotated[
 ]
 Address = Annotated[str, _matching(r"[^\s@,;<>]+@[^\s@,;<>]+", "Expected one e-mail address.")]
 Chat = Annotated[str, Field(coerce_numbers_to_str=True), _matching(r"-?\d+|@\w+", "Expected a chat's id, or @channel.")]
+PersonId = Annotated[
+    str,
+    Field(coerce_numbers_to_str=True),
+    _matching(r"\d+", "Expected a number. The bot tells whoever writes to it theirs."),
+]
+Topic = Literal["requests", "failures", "answers"]
 Language = Literal["en", "ru"]
 
 
@@ -90,11 +100,13 @@ class Person(Part):
 class Telegram(Part):
     token_env: Variable = "TELEGRAM_BOT_TOKEN"
     url: Url = "https://api.telegram.org"
-    people: dict[Chat, Annotated[Person, short(lambda user: {"user": user}, str | Person)]] = Field(
+    people: dict[PersonId, Annotated[Person, short(lambda user: {"user": user}, str | Person)]] = Field(
         {}, description="Who may write and decide, by their id in Telegram."
     )
     guests: bool = Field(False, description="Whether anyone else may write, as the user telegram:ID.")
-    publish: list[Chat] = Field([], description="The chats in which the tool `publish` can post.")
+    publish: Annotated[list[Chat], BeforeValidator(as_list, json_schema_input_type=str | int | list[str | int])] = (
+        Field([], description="The chats in which the tool `publish` can post.")
+    )
     language: Language = "en"
 
 
@@ -103,7 +115,9 @@ class Recipient(Part):
     telegram: Chat | None = None
     webhook: Url | None = None
     secret_env: Variable | None = Field(None, description="Signs what the webhook is sent.")
-    of: list[Literal["requests", "failures", "answers"]] = Field(["requests"], description="What they hear of.")
+    of: Annotated[list[Topic], short(as_list, Topic | list[Topic])] = Field(
+        ["requests"], description="What they hear of."
+    )
     role: Words | None = Field(None, description="Only the requests for this role, or for `user`.")
     after: Seconds | None = Field(None, description="Only when a request has waited this long.")
     every: Seconds | None = Field(None, description="Again, while it is open.")
@@ -116,7 +130,10 @@ class Recipient(Part):
             raise ValueError("Each line under `notices` has exactly one of: email, telegram, webhook.")
         if self.secret_env and not self.webhook:
             raise Misfit("secret_env", "This goes with `webhook`.")
+        if "requests" not in self.of and (idle := self.model_fields_set & {"role", "after", "every"}):
+            raise Misfit(min(idle), "This is for `requests`, which `of` leaves out.")
         return self
 
 
+TelegramSection = Annotated[Telegram | None, switch(Telegram)]
 RemindersSection = Annotated[Reminders | None, switch(Reminders)]

@@ -45,9 +45,11 @@ class Errand(_What, frozen=True):
 
 
 class Update(_What, frozen=True):
-    """What has come from Telegram."""
+    """What has come from Telegram, and when. `over` is the first of a sender's that is past the rate."""
 
     update: Json
+    came: float = 0
+    over: bool = False
 
 
 class Alarm(Struct, frozen=True, omit_defaults=True):

@@ -23,6 +23,8 @@ async def converse(run: Run) -> Json:
     """The answer to the last message. Earlier turns are replayed from the journal, which rebuilds the history."""
     said, talk, answer = run.ledger.said, Talk(run), None
     for turn, message in enumerate(said, 1):
+        if message.call and turn < len(said):
+            continue  # it adds nothing to the dialogue
         run.turn = turn
         try:
             answer = await (relay(run, str(turn), message.call) if message.call else talk.answer(str(turn), message))

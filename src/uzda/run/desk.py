@@ -215,6 +215,7 @@ async def deliver(store: Store, run: str, watch: Watch | None = None) -> Ledger:
     """Journals what was posted to a run, without carrying it on. A run at work does that itself."""
     try:
         async with own(store, run, watch, patience=2) as journal:
+            journal.heralds = any(it.via for it in journal.ledger.said)
             if (cancelled := journal.ledger.cancelled) and not cancelled.undo and journal.ledger.status != "cancelled":
                 journal.record(Ended("cancelled", why=f"Cancelled by {cancelled.by or 'the owner'}."))
             await journal.commit()

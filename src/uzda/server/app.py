@@ -15,8 +15,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from uzda.binding.cast import Cast
-from uzda.data import clean
-from uzda.journal.journal import Busy
 from uzda.server import console
 from uzda.server.channels import clock, firing
 from uzda.server.door import Door
@@ -24,7 +22,8 @@ from uzda.server.floor import Floor, busy, log
 from uzda.server.oidc import Provider
 from uzda.server.protocols import a2a, mounts
 from uzda.server.routes import router
-from uzda.types import ContractError, UsageError, UzdaError
+from uzda.server.views import refusal
+from uzda.types import UsageError, UzdaError
 
 
 def application(floor: Floor, provider: Provider | None, names: Collection[str]) -> Door:
@@ -41,14 +40,8 @@ def application(floor: Floor, provider: Provider | None, names: Collection[str])
 
 
 async def _problem(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):  # its usual answer repeats the input, which may not be JSON
-        status, text = 422, " ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}." for it in error.errors()[:10])
-    elif isinstance(error, UsageError) and not isinstance(error, ContractError):
-        status, text = 409 if isinstance(error, Busy) else 422, str(error)
-    else:
-        log.error("%s", error)
-        status, text = 503, "The server cannot do this now. Its log says why."
-    return JSONResponse({"detail": clean(text)}, status, {"Retry-After": "1"} if status != 422 else None)
+    status, text = refusal(error, 422)
+    return JSONResponse({"detail": text}, status, {"Retry-After": "1"} if status != 422 else None)
 
 
 def _add_checks(app: FastAPI, floor: Floor) -> None:
@@ -85,11 +78,11 @@ class _Server(uvicorn.Server):
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096
-        )
+        on = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=4096)
     except OSError as error:
         raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    on.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms for an acknowledgement
+    return on
 
 
 async def prepare(floor: Floor, provider: Provider | None) -> None:
@@ -113,6 +106,11 @@ async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
         floor.close()
         loop.call_soon_threadsafe(told.set)
 
+    def broken(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and task.exception():  # better to be restarted than to seem well
+            log.error("The server cannot go on.", exc_info=task.exception())
+            stop()
+
     async def wind_down() -> None:
         await told.wait()
         await floor.drain()
@@ -120,6 +118,8 @@ async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
 
     server.stop = stop
     chores = [asyncio.create_task(it) for it in (floor.tend(), clock.tick(floor), wind_down())]
+    for task in chores:
+        task.add_done_callback(broken)
     try:
         await server.serve([on])
     finally:

@@ -1,11 +1,15 @@
 """What the API takes and gives, for validation and for `/openapi.json`."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
+from fastapi import HTTPException, Response
+from fastapi import Request as HttpRequest
+from fastapi.routing import APIRoute
 from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field
 
-from uzda.data import plain
-from uzda.types import RequestKind, Status
+from uzda.data import BAD_JSON, clean, decode, plain
+from uzda.types import Json, RequestKind, Status
 
 
 def _storable(value: dict[str, Any]) -> dict[str, Any]:
@@ -89,3 +93,23 @@ class Inbox(BaseModel):
 
 class Problem(BaseModel):
     detail: str
+
+
+class _ExactRequest(HttpRequest):
+    async def json(self) -> Json:
+        try:
+            return decode(await self.body())
+        except BAD_JSON as error:
+            raise HTTPException(422, f"The body is not JSON, or is out of range: {clean(str(error))}.") from None
+
+
+class ExactRoute(APIRoute):
+    """FastAPI reads a body's fractions as floats, which would round an edited amount."""
+
+    def get_route_handler(self) -> Callable[[HttpRequest], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def exactly(request: HttpRequest) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return exactly

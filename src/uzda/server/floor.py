@@ -66,6 +66,9 @@ class Floor:
         if self._counts[user] > self.rate:
             raise busy(f"A caller may make {self.rate} requests a minute.", self._until - now)
 
+    def just_over(self, user: str) -> bool:
+        return self._counts[user] == self.rate + 1
+
     def admit(self, user: str) -> None:
         if self.closes:
             raise busy("The server is shutting down.", 5, 503)

@@ -19,7 +19,9 @@ from uzda.server.visit import Visit, respond
 from uzda.types import UNFINISHED, Json, Status
 
 router = APIRouter(
-    dependencies=[Depends(HTTPBearer())], responses={it: {"model": bodies.Problem} for it in ("4XX", 422, 503)}
+    route_class=bodies.ExactRoute,
+    dependencies=[Depends(HTTPBearer())],
+    responses={it: {"model": bodies.Problem} for it in ("4XX", 422, 503)},
 )
 _RUN: dict[str, Any] = {"response_model": bodies.Run, "responses": {202: {"model": bodies.Run}}}
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the run to stop. After that, 202.")]

@@ -1,17 +1,33 @@
 """What a caller is shown. An operator sees the journal, and a user only their conversation."""
 
+import logging
 import re
 from collections.abc import Collection
 
-from uzda.data import plain
+from starlette.exceptions import HTTPException
+
+from uzda.data import clean, plain
 from uzda.journal.events import Answered, Asked, Delta, Ended, Event, Said, Started
+from uzda.journal.journal import Busy
 from uzda.run.result import Result, request_json
 from uzda.run.screening import ACCEPTED
 from uzda.server.tokens import Caller
-from uzda.types import Json, Status
+from uzda.types import ContractError, Json, Status, UsageError
 
 _SPOKEN = re.compile(rf"\d+(?:~\d+)?/\d+|{ACCEPTED}")  # a reply of the loop itself, and not of a node or a step
 _WHY = {"failed": "Something went wrong.", "cancelled": "Cancelled.", "stopped": "The work was stopped."}
+
+
+def refusal(error: Exception, bad: int = 400) -> tuple[int, str]:
+    """A status and a text. What is not the caller's fault goes only to the log."""
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if hasattr(error, "errors"):  # of validation. The usual answer repeats the input, which may not be JSON.
+        return bad, clean(" ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}." for it in error.errors()[:10]))
+    if isinstance(error, UsageError) and not isinstance(error, ContractError):
+        return 409 if isinstance(error, Busy) else bad, clean(str(error))
+    logging.getLogger("uzda").error("%s", error)
+    return 503, "The server cannot do this now. Its log says why."
 
 
 def may_see(caller: Caller, started: Started) -> bool:

@@ -20,9 +20,8 @@ from uzda.tools.tool import Duty, Tool, tool
 from uzda.types import Json, ToolError
 
 VIA = "reminder"
-_When = Annotated[
-    str, Field(description="A delay such as 2h or 3d, a time such as 2030-05-17T09:00, or cron to repeat.")
-]
+_FORMS = "a delay such as 2h or 3d, a time such as 2030-05-17T09:00, or cron such as 0 9 * * * to repeat"
+_When = Annotated[str, Field(description=f"Give {_FORMS}.")]
 
 
 def local(at: float, zone: str) -> str:
@@ -49,8 +48,9 @@ def tools(settings: Reminders, store: Callable[[], Store]) -> list[Tool[Any, Any
         try:
             due, cron = _first(when.strip(), zone, settings.gap)
             shown = local(due, zone)
-        except (ValueError, OverflowError, OSError) as error:
-            raise ToolError(f"{str(error).rstrip('.')}. It is now {local(time.time(), zone)}.") from None
+        except (ToolError, ValueError, OverflowError, OSError) as error:
+            why = error if isinstance(error, ToolError) else f"Give {_FORMS}."
+            raise ToolError(f"{why} It is now {local(time.time(), zone)}.") from None
         what = Reminder(text, due, zone, cron, ledger.inputs, ledger.started.ceiling, call.secret)
         await store().rearm(None, [Alarm(key, ledger.started.agent, due, what, call.user)])
         return f"Reminder {key} is set for {shown}{', and repeats' if cron else ''}."
@@ -91,11 +91,11 @@ def _first(when: str, zone: str, gap: float) -> tuple[float, str | None]:
     if len(when.split()) > 2:
         times = [*accumulate(range(50), lambda at, _: next_time(when, zone, at), initial=now)][1:]
         if any(later - earlier < gap for earlier, later in pairwise(times)):
-            raise ValueError(f"Its repeats must be at least {gap / 60:g} minutes apart")
+            raise ToolError(f"Its repeats must be at least {gap / 60:g} minutes apart.")
         return times[0], when
     if when[-1:] in (*"smhdw",):
         return now + seconds(when), None
     moment = datetime.fromisoformat(when)
     if (due := moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()) <= now:
-        raise ValueError("That time is past")
+        raise ToolError("That time is past.")
     return due, None

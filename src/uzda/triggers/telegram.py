@@ -1,5 +1,6 @@
 """Telegram's Bot API, and the tool that publishes through it."""
 
+import asyncio
 import os
 import re
 from collections.abc import Iterator
@@ -51,13 +52,20 @@ class Bot:
         except (*BAD_JSON, LookupError, TypeError):
             raise Undelivered(f"Telegram answered {status}, and not as its API does.") from None
         again = None if status in (400, 403) else reply.get("parameters", {}).get("retry_after", 0)
-        raise Undelivered(f"Telegram refused: {reply.get('description')}.", again, surely=400 <= status < 500)
+        moved = f" Its id is now {it}." if (it := reply.get("parameters", {}).get("migrate_to_chat_id")) else ""
+        raise Undelivered(f"Telegram refused: {reply.get('description')}.{moved}", again, surely=400 <= status < 500)
 
     async def send(self, chat: str | int, text: str, **more: Json) -> Json:
         """As plain text. A preview would have Telegram fetch any link that a model wrote."""
-        return await self.call(
-            "sendMessage", chat_id=chat, text=text, link_preview_options={"is_disabled": True}, **more
-        )
+        fields = {"chat_id": chat, "text": text, "link_preview_options": {"is_disabled": True}, **more}
+        for _ in range(3):  # a short pause that Telegram asks for is made here, so that messages keep their order
+            try:
+                return await self.call("sendMessage", **fields)
+            except Undelivered as error:
+                if not error.again or error.again > 10:
+                    raise
+                await asyncio.sleep(error.again)
+        return await self.call("sendMessage", **fields)
 
     async def download(self, file: str) -> bytes:
         path = (await self.call("getFile", file_id=file))["file_path"]

@@ -1,6 +1,10 @@
+import asyncio
+
 import pytest
 from bot_api import TOKEN
 from support import eventually, uzda
+
+from uzda import Agent
 
 ANNA, BOSS, CLERK, GROUP = 5, 6, 7, -100
 
@@ -28,8 +32,10 @@ def test_a_chat_is_one_conversation_in_order_until_a_new_one_is_begun(start, ser
     for text in ("1", "2", "3"):
         bot.write(ANNA, text)
     assert bot.texts(ANNA, 4)[1:] == ["Paid 1.", "Paid 2.", "Paid 3."]
-    bot.write(ANNA, "/new 4")
-    assert bot.texts(ANNA, 5)[-1] == "Paid 4." and len(uzda("runs", "--json").json) == 2
+    for text in ("/new 4", "/new", "5", "6"):
+        bot.write(ANNA, text)
+    eventually(lambda: "Paid 6." in bot.texts(ANNA))
+    assert server.paid() == [1, 2, 3, 4, 5, 6] and len(uzda("runs", "--json").json) == 3
 
 
 def test_an_update_that_comes_again_after_a_crash_does_nothing(start, server, bot):
@@ -53,7 +59,7 @@ def test_only_someone_with_the_role_approves_by_button_and_only_once(start, serv
     bot.write(ANNA, "Well?")
     assert "not finished" in bot.texts(ANNA, 2)[1]
     refusals = [bot.press(it, notice, "Approve") for it in (ANNA, CLERK, 99)]
-    assert "no such" in refusals[0] and "needs the role" in refusals[1] and "99" in refusals[2] and not server.paid()
+    assert "`operator`" in refusals[0] and "needs the role" in refusals[1] and "99" in refusals[2] and not server.paid()
     assert bot.press(BOSS, notice, "Approve") == "Noted." and "already settled" in bot.press(BOSS, notice, "Approve")
     assert bot.texts(ANNA, 3)[2] == "Paid 100." and server.paid() == [100]
 
@@ -110,3 +116,41 @@ def test_a_long_answer_comes_whole_through_a_rate_limit(start, bot):
     bot.faults = [429]
     bot.write(ANNA, "😀я" * 1000)
     assert "".join(bot.texts(ANNA, 2)) == "😀я" * 2000
+
+
+def at_work(server, bot, *texts):
+    server.hold()
+    for text in texts:
+        bot.write(ANNA, text)
+    eventually(lambda: bot.confirmed == len(bot.updates) and uzda("runs", "--json").json)
+
+
+def test_cancel_overtakes_the_messages_that_wait(start, server, bot):
+    start()
+    at_work(server, bot, "1", "2", "3")
+    bot.write(ANNA, "/cancel")
+    eventually(lambda: "Cancelled by" in uzda("show", uzda("runs", "--json").json[0]["run"]).stdout)
+    server.hold(False)
+    assert bot.texts(ANNA, 1) == ["Cancelled"] and not server.paid()
+
+
+def test_a_message_from_before_a_question_does_not_answer_it(start, server, bot):
+    start()
+    at_work(server, bot, "Hello", "42")
+    server.hold(False)
+    assert any("before this question" in it for it in bot.texts(ANNA, 2)) and not server.paid()
+
+
+def test_a_triggered_run_does_not_take_over_its_users_chat(start, server, bot):
+    start()
+    asyncio.run(Agent.load(server.folder).run("100", user="anna", via="webhook:paid"))
+    bot.write(ANNA, "1")
+    assert bot.texts(ANNA, 1) == ["Paid 1."] and "anna · webhook:paid" in bot.texts(GROUP, 1)[0]
+
+
+def test_a_sender_past_the_rate_is_told_once_and_an_odd_update_is_passed_over(server, bot):
+    server.start("--rate", "1", telegram={"url": bot.url, "guests": True})
+    bot.push(message={"from": None})
+    for text in "1234":
+        bot.write(ANNA, text)
+    assert sorted(it[:8] for it in bot.texts(ANNA, 2)) == ["Paid 1.", "Too many"]

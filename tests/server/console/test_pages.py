@@ -53,7 +53,7 @@ async def test_a_message_whose_reply_is_lost_counts_once_and_its_user_approves_o
     console.start()
     console.model.script[:0] = [call("book", seats=2), call("book", seats=3)]
     page = await console.open("chat", "c-1", ())
-    await page.route("**/console/agents/**", lose, times=1)
+    await page.route("**/agents/*/runs*", lose, times=1)
     await say(page, "Book")
     await expect(page.get_by_role("alert")).to_have_text("The server cannot be reached.")
     await page.get_by_role("button", name="Send").click()
@@ -138,7 +138,7 @@ def test_rules_and_evidence_are_for_operators_and_files_are_for_all(server):
     (approval,) = server.caller("m-7", "operator").get("/inbox").json()["requests"]
     assert user.get(f"/console/requests/{approval['id']}").status_code == 404
     own = server.caller("c-1", "operator", "manager")
-    assert own.post(f"/console/requests/{approval['id']}", json={"verdict": "approved"}).status_code == 403
+    assert own.post(f"/requests/{approval['id']}", json={"verdict": "approved"}).status_code == 403
 
     nobody = server.bearer(None)
     assert nobody.get("/console/me").status_code == 401

@@ -22,7 +22,7 @@ _HANDLERS: dict[type, Callable[[Floor, Agent, Alarm, Any], Awaitable[list[Alarm]
     Errand: notices.on_errand,
     Update: telegram.on_update,
 }
-_TRIES, _LONGEST_PAUSE, _AT_ONCE = 36, 3600, 200  # about a day
+_LONGEST_PAUSE, _AT_ONCE = 3600, 200
 
 
 async def prepare(floor: Floor) -> None:
@@ -55,11 +55,11 @@ async def ring(floor: Floor, key: str) -> None:
 def _again(alarm: Alarm, error: Exception) -> list[Alarm]:
     if isinstance(error, HTTPException):  # the server is full, or closing
         return [replace(alarm, at=time.time() + 1)]
-    last = alarm.tries >= _TRIES and not isinstance(alarm.what, Cron | Reminder)
+    last = alarm.tries >= firing.TRIES and not isinstance(alarm.what, Cron | Reminder)
     fate = "It is given up" if last else "It will be tried again"
     log.error("%s: %s %s.", alarm.key, error, fate, exc_info=None if isinstance(error, UzdaError) else error)
     pause = min(max(2**alarm.tries, getattr(error, "again", 0) or 0), _LONGEST_PAUSE)
-    return [] if last else [replace(alarm, at=time.time() + float(pause), tries=min(alarm.tries + 1, _TRIES))]
+    return [] if last else [replace(alarm, at=time.time() + float(pause), tries=min(alarm.tries + 1, firing.TRIES))]
 
 
 async def tick(floor: Floor) -> None:

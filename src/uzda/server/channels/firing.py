@@ -16,19 +16,23 @@ from uzda.contract.triggers import Trigger, next_time
 from uzda.journal.alarms import Alarm, Cron, Reminder
 from uzda.run.claims import digest
 from uzda.server import bodies
-from uzda.server.floor import Floor, Job, log
+from uzda.server.floor import Floor, log
 from uzda.server.visit import respond
 from uzda.triggers.reminders import VIA, local
 from uzda.types import UsageError
 
 MAX_PAYLOAD = 900_000
+TRIES = 36
+"""For any alarm. They take about a day."""
 TRIGGERED = "cron:", "webhook:", VIA
 router = APIRouter(responses={it: {"model": bodies.Problem} for it in ("4XX", 422, 503)})
 
 
-async def _start(floor: Floor, agent: Agent, text: str, via: str, key: str, **options: Any) -> Job:
+async def _start(floor: Floor, agent: Agent, text: str, via: str, key: str, **options: Any) -> str:
+    if await floor.store.exists(run := agent.key(key, options["user"], via)):  # even if its text has changed since
+        return run
     work = partial(agent.run, text, via=via, key=key, untrusted=True, **options)
-    return await floor.submit(f"{agent.name}\n{via}", work, says=True)  # no caller has such a name
+    return (await floor.submit(f"{agent.name}\n{via}", work, says=True)).run  # no caller has such a name
 
 
 def crons(agent: Agent) -> list[Alarm]:
@@ -44,8 +48,10 @@ def crons(agent: Agent) -> list[Alarm]:
 async def _fire(floor: Floor, agent: Agent, alarm: Alarm, due: float, text: str, via: str, **options: Any) -> None:
     try:
         await _start(floor, agent, text, via, f"{alarm.key} {due}", **options)
-    except UsageError as error:  # the contract has changed meanwhile; its next time still comes
-        log.error("%s of %s did not start a run: %s", via, agent.name, error)
+    except UsageError as error:  # the contract has changed meanwhile, and may be put right
+        if alarm.tries < TRIES:
+            raise
+        log.error("%s of %s is given up: %s", via, agent.name, error)
 
 
 async def on_cron(floor: Floor, agent: Agent, alarm: Alarm, cron: Cron) -> list[Alarm]:
@@ -112,7 +118,7 @@ async def hook(request: Request, agent: str, name: str) -> Response:
         return respond({"run": None}, 202)
     floor.count(f"{agent}\n{name}")
     text = "\n\n".join(filter(None, [trigger.text, body.decode("utf-8-sig", "replace")]))
-    job = await _start(
+    run = await _start(
         floor, floor.agents[agent], text, f"webhook:{name}", key, user=trigger.user, inputs=trigger.inputs
     )
-    return respond({"run": job.run}, 202)
+    return respond({"run": run}, 202)

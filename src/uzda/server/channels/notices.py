@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import count, takewhile
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from uzda.journal.ledger import Ledger
 from uzda.run.claims import digest
 from uzda.run.driver import INTERRUPTED
 from uzda.run.result import request_json
-from uzda.server.channels import letters, telegram
+from uzda.server.channels import chat, letters, telegram
 from uzda.server.channels.firing import TRIGGERED
 from uzda.server.channels.letters import Letter
 from uzda.server.channels.words import words
@@ -27,8 +27,13 @@ from uzda.triggers.telegram import Bot, Undelivered
 from uzda.types import Json, Request
 
 
-def _name(it: Recipient) -> str:
-    return digest(it.email, it.telegram, it.webhook, it.role, it.of, str(it.after))[:12]
+def _recipients(agent: Agent) -> dict[str, Recipient]:
+    """By their places among their like, so that a new address inherits the repeats that are due to the old."""
+    found: dict[str, Recipient] = {}
+    for it in agent.binding.contract.notices:
+        names = (digest(bool(it.email), bool(it.telegram), it.role, it.of, bool(it.after), n)[:12] for n in count())
+        found[next(name for name in names if name not in found)] = it
+    return found
 
 
 async def on_news(floor: Floor, agent: Agent, alarm: Alarm, news: News) -> list[Alarm]:
@@ -46,13 +51,13 @@ def _errands(agent: Agent, ledger: Ledger, since: list[Event], ended: Ended) -> 
     contract, via = agent.binding.contract, ledger.said[-1].via
     stop: list[Event] = [] if (ended.why or "").startswith(INTERRUPTED) else [ended]  # such a run goes on by itself
     for event in since + stop:
-        for it in contract.notices:
+        for name, it in _recipients(agent).items():
             if _hears(it, ledger, event, via):
-                yield event, _name(it), event.at + (it.after or 0 if isinstance(event, Asked) else 0)
-    if contract.telegram and telegram.in_chat(ledger) and telegram.chat_of(contract.telegram, ledger.started.user):
+                yield event, name, event.at + (it.after or 0 if isinstance(event, Asked) else 0)
+    if contract.telegram and chat.in_chat(ledger) and telegram.chat_of(contract.telegram, ledger.started.user):
         asked = [it for it in since if isinstance(it, Asked)]
         theirs: list[Event] = [it for it in asked if it.request.by == "user"]
-        passed_on = via == telegram.VIA and asked and not theirs and ledger.messages[-1] in since
+        passed_on = via == chat.VIA and asked and not theirs and ledger.messages[-1] in since
         yield from ((it, "", it.at) for it in theirs + (stop if ended.status != "waiting" or passed_on else []))
 
 
@@ -74,7 +79,7 @@ def _hears(it: Recipient, ledger: Ledger, event: Event, via: str) -> bool:
 
 async def on_errand(floor: Floor, agent: Agent, alarm: Alarm, errand: Errand) -> list[Alarm]:
     contract = agent.binding.contract
-    to = next((it for it in contract.notices if _name(it) == errand.to), None)
+    to = _recipients(agent).get(errand.to)
     if not await floor.store.exists(errand.run):
         return []
     event = (ledger := await read(floor.store, errand.run)).events[errand.seq - 1]
@@ -104,10 +109,11 @@ async def _notify(
     guards = (it for member in agent.binding.team.values() for _, _, it in every_guard(member.contract))
     wanted = not any(isinstance(it, PersonalData) for it in guards) if to.details is None else to.details
     whole = wanted and not ledger.secret and not (request and request.tool == "guard")
+    whose = " · ".join(filter(None, [ledger.started.user, ledger.said[-1].via]))
     letter = Letter(
         id,
         f"{agent.name}: {title}",
-        letters.details(event, to.language) if whole else "",
+        f"{whose}\n{letters.details(event, to.language)}".strip() if whole else "",
         f"{floor.url}/#/{f'inbox/{request.id}' if request else f'runs/{ledger.run}'}",
         request if whole else None,
     )
@@ -140,5 +146,5 @@ async def _tell_user(floor: Floor, settings: Telegram, ledger: Ledger, event: Ev
             letter = Letter(id, "", as_text(event.output).strip() or said["done"], "")
         case Ended(status, why=why):
             letter = Letter(id, why if why and why in floor.sayings else said[status], "", "")
-    if chat := telegram.chat_of(settings, ledger.started.user):
-        await letters.to_telegram(Bot(settings), chat, letter, settings.language)
+    if theirs := telegram.chat_of(settings, ledger.started.user):
+        await letters.to_telegram(Bot(settings), theirs, letter, settings.language)

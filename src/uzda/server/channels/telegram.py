@@ -10,19 +10,16 @@ from fastapi import HTTPException
 from uzda.agent import Agent
 from uzda.contract.triggers import Telegram
 from uzda.journal.alarms import Alarm, Update
-from uzda.journal.journal import read
-from uzda.journal.ledger import Ledger
-from uzda.server.channels.firing import TRIGGERED
+from uzda.server.channels import chat
+from uzda.server.channels.chat import VIA
 from uzda.server.channels.words import words
 from uzda.server.floor import Floor, log
 from uzda.server.tokens import Caller
 from uzda.server.visit import Visit
 from uzda.triggers.telegram import Bot, Undelivered
-from uzda.types import UNFINISHED, Json, StoreError, UsageError
+from uzda.types import Json, UsageError, UzdaError
 
-VIA, _GUEST = "telegram", "telegram:"
-_IDLE = 86400
-_NOT_THEIRS = "forward_origin", "via_bot", "external_reply"
+_GUEST = "telegram:"
 
 
 def caller_of(settings: Telegram, id: int) -> Caller | None:
@@ -35,11 +32,6 @@ def chat_of(settings: Telegram, user: str | None) -> str | None:
     """A person's private chat with a bot has their own id."""
     guest = re.fullmatch(rf"{_GUEST}(\d+)", user or "") if settings.guests else None
     return next((id for id, it in settings.people.items() if it.user == user), guest and guest[1])
-
-
-def in_chat(ledger: Ledger) -> bool:
-    """Whether a run's user hears of it in Telegram, as nobody waits for it anywhere else."""
-    return ledger.said[-1].via.startswith((VIA, *TRIGGERED)) and not ledger.started.fork
 
 
 def bots(floor: Floor) -> dict[Agent, Bot]:
@@ -64,8 +56,8 @@ async def listen(floor: Floor, agent: Agent, bot: Bot) -> None:
                     offset = await _fetch(floor, agent, bot, offset)
             finally:
                 release()
-        except (Undelivered, StoreError) as error:
-            log.warning("The bot of %s hears nothing. %s", agent.name, error)
+        except Exception as error:
+            log.warning("The bot of %s hears nothing. %s", agent.name, error, exc_info=not isinstance(error, UzdaError))
             await asyncio.sleep(max(getattr(error, "again", 0) or 0, 5))
 
 
@@ -73,12 +65,19 @@ async def _fetch(floor: Floor, agent: Agent, bot: Bot, offset: int) -> int:
     updates = await bot.call("getUpdates", offset=offset, timeout=25, allowed_updates=["message", "callback_query"])
     alarms = []
     for update in updates:
-        if sender := (update.get("message") or update.get("callback_query") or {}).get("from", {}).get("id"):
-            user = (caller_of(bot.settings, sender) or Caller(f"{_GUEST}{sender}")).user
-            with suppress(HTTPException):  # over their rate
-                floor.count(user)
-                key, lane = f"{VIA} {bot.id} {update['update_id']}", f"{VIA} {bot.id} {sender}"
-                alarms.append(Alarm(key, agent.name, time.time(), Update(update), user, lane))
+        came = update.get("message") or update.get("callback_query") or {}
+        if not (sender := (came.get("from") or {}).get("id")):
+            continue
+        user, over = (caller_of(bot.settings, sender) or Caller(f"{_GUEST}{sender}")).user, False
+        try:
+            floor.count(user)
+        except HTTPException:
+            if not (over := floor.just_over(user)):
+                continue
+        # Messages wait their turn. A press or a /cancel is about the work that holds those up.
+        queued = "message" in update and chat.command_in(came)[0] != "cancel"
+        key, lane = f"{VIA} {bot.id} {update['update_id']}", f"{VIA} {bot.id} {sender}" * queued
+        alarms.append(Alarm(key, agent.name, now := time.time(), Update(update, now, over), user, lane))
     if alarms:
         await floor.store.rearm(None, alarms)
         floor.stirred.set()
@@ -86,7 +85,7 @@ async def _fetch(floor: Floor, agent: Agent, bot: Bot, offset: int) -> int:
 
 
 async def on_update(floor: Floor, agent: Agent, alarm: Alarm, it: Update) -> list[Alarm]:
-    if not (settings := agent.binding.contract.telegram):
+    if not it.update or not (settings := agent.binding.contract.telegram):
         return []
     bot, said, press = Bot(settings), words(settings.language), it.update.get("callback_query")
     message = press.get("message") if press else it.update["message"]
@@ -97,16 +96,18 @@ async def on_update(floor: Floor, agent: Agent, alarm: Alarm, it: Update) -> lis
     try:
         if not (caller := caller_of(settings, sender)):
             reply = said["stranger"].format(sender)
+        elif it.over:
+            reply = said["too many"]
         elif press:
             reply = await _press(Visit(floor, caller), bot, press, said)
         elif answered:
             reply = await _answer(Visit(floor, caller), answered, message, said)
         else:
-            reply = await _chat(Visit(floor, caller), agent, bot, message, alarm.key, said)
+            reply = said.get(await chat.hear(Visit(floor, caller), agent, bot, alarm, it), "")
     except HTTPException as refusal:
         if refusal.status_code in (429, 503):
             raise
-        reply = refusal.detail
+        reply = said["operators"] if refusal.status_code == 404 and caller and not caller.operates else refusal.detail
     except (UsageError, Undelivered) as refusal:
         if isinstance(refusal, Undelivered) and refusal.again is not None:
             raise
@@ -125,11 +126,11 @@ async def on_update(floor: Floor, agent: Agent, alarm: Alarm, it: Update) -> lis
 
 
 def _request_in(message: Json, bot: Bot) -> str | None:
-    """The request that a message of the bot's own has buttons for."""
-    if not message or message.get("from", {}).get("id") != bot.id:
+    """The request that a notice of the bot's own links to."""
+    if not message or (message.get("from") or {}).get("id") != bot.id:
         return None
-    buttons = [it for row in message.get("reply_markup", {}).get("inline_keyboard", ()) for it in row]
-    return next((it["callback_data"].partition(" ")[2] for it in buttons if "callback_data" in it), None)
+    found = re.findall(r"^\S*/#/inbox/(\S+)$", message.get("text", ""), re.M)
+    return found[-1] if found else None
 
 
 async def _press(visit: Visit, bot: Bot, press: Json, said: dict[str, str]) -> str:
@@ -147,42 +148,3 @@ async def _answer(visit: Visit, request: str, message: Json, said: dict[str, str
         return said["buttons"]
     await visit.decide(request, "answered", message.get("text", ""))
     return said["noted"]
-
-
-async def _chat(visit: Visit, agent: Agent, bot: Bot, message: Json, key: str, said: dict[str, str]) -> str:
-    user, text = visit.caller.user, message.get("text") or message.get("caption") or ""
-    foreign = any(it in message for it in _NOT_THEIRS)
-    found = None if foreign else re.fullmatch(r"/(new|cancel|start|help)(?:@\w+)?(?:\s+(.*))?", text, re.S)
-    command, text = (found[1], found[2] or "") if found else (None, text)
-    file = message.get("document") or (message.get("photo") or [None])[-1]
-    recent = [await read(agent.store, it) for it in await agent.store.runs(agent=agent.name, user=user, limit=5)]
-    if any(it.key == agent.key(key, user, VIA) for ledger in recent for it in ledger.messages):
-        return ""
-    current = None if command == "new" else _current(recent)
-    if command == "cancel" and current and current.status in UNFINISHED:
-        await agent.cancel(current.run, by=user)
-        return "" if current.status == "running" else said["cancelled"]
-    if command not in (None, "new") or not (text or file):
-        return said["help"]
-    if current and current.status == "failed":
-        await visit.outcome(visit.floor.begin(user, lambda watch: agent.resume(current.run, watch=watch), current.run))
-    files = [(file.get("file_name", "photo.jpg"), await bot.download(file["file_id"]))] if file else []
-    try:
-        await visit.say(agent, text, run=current and current.run, key=key, via=VIA, untrusted=foreign, attach=files)
-    except UsageError:
-        now = current and await read(agent.store, current.run)
-        if now and now.status in UNFINISHED and all(it.by != "user" for it in now.open_requests()):
-            return said["busy"]
-        raise
-    return ""
-
-
-def _current(recent: list[Ledger]) -> Ledger | None:
-    """The conversation that a message belongs to: one that has asked the user something, or else the latest."""
-    here = [it for it in recent if in_chat(it)]
-    if not here or here[0].status == "cancelled":
-        return None
-    asking = [it for it in here[:2] if any(request.kind == "question" for request in it.open_requests())]
-    if asking and (asking[0] is here[0] or here[0].said[-1].via != VIA):
-        return asking[0]
-    return here[0] if here[0].status in UNFINISHED or time.time() < here[0].events[-1].at + _IDLE else None

@@ -1,20 +1,18 @@
 """The console's own routes. Whatever shows rules or traces is for operators."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from fastapi.routing import APIRoute
 
 from uzda import audit, metrics
 from uzda.agent import Agent
 from uzda.audit import drawing
 from uzda.audit.patch import as_yaml
-from uzda.data import decode, plain
-from uzda.server import routes as api
+from uzda.data import plain
 from uzda.server.console.evidence import evidence, standing
 from uzda.server.console.slow import aside
 from uzda.server.visit import Visit, respond
@@ -23,27 +21,7 @@ from uzda.types import Json, UsageError
 _CASES = 20
 
 
-class _ExactRequest(Request):
-    async def json(self) -> Json:
-        return decode(await self.body())
-
-
-class _ExactRoute(APIRoute):
-    """FastAPI reads a body's fractions as floats, which would round an edited amount."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def exactly(request: Request) -> Response:
-            return await handle(_ExactRequest(request.scope, request.receive))
-
-        return exactly
-
-
-router = APIRouter(route_class=_ExactRoute)
-router.post("/requests/{id}")(api.decide)
-router.post("/agents/{agent}/runs")(api.start)
-router.post("/runs/{run}/messages")(api.go_on)
+router = APIRouter()
 
 
 def _operator(request: Request) -> Visit:

@@ -13,7 +13,6 @@ from fastapi import HTTPException
 from uzda.agent import Agent
 from uzda.data import as_text, explain
 from uzda.journal.events import Ended
-from uzda.run.claims import digest
 from uzda.run.result import Result
 from uzda.server import bodies
 from uzda.server.protocols.a2a_tasks import Turn, turns
@@ -52,7 +51,7 @@ class Contexts:
     async def send(self, message: a2a.Message) -> Turn:
         """The turn that has the message, now or from an earlier sending."""
         caller = self.visit.caller
-        key = digest(self.agent.name, caller.user, message.message_id, _VIA)[:24]
+        key = self.agent.key(message.message_id, caller.user, _VIA)
         options: Json = self._content(message) | {"untrusted": VERBATIM not in caller.roles}
         run = await self._addressed(message, key)
         job = await self.visit.say(self.agent, run=run, key=message.message_id, via=_VIA, **options)

@@ -15,9 +15,9 @@ from uzda.run.result import Result, request_json
 from uzda.server.bodies import Data
 from uzda.server.floor import Job
 from uzda.server.protocols.guest import PULSE, Guest, attachment, data, pulses, stream
-from uzda.server.protocols.telling import REFUSALS, answer, delay, refusal, theirs, wording
+from uzda.server.protocols.telling import REFUSALS, answer, delay, theirs, wording
 from uzda.server.tokens import Caller
-from uzda.server.views import event_view
+from uzda.server.views import event_view, refusal
 from uzda.types import Json, UsageError
 
 VIA = "ag-ui"

@@ -17,8 +17,9 @@ from uzda.server.bodies import Data
 from uzda.server.floor import Job
 from uzda.server.protocols.chats import Chat, notice
 from uzda.server.protocols.guest import Guest, attachment, data, pulses, stream
-from uzda.server.protocols.telling import REFUSALS, answer, refusal
+from uzda.server.protocols.telling import REFUSALS, answer
 from uzda.server.routes import Key
+from uzda.server.views import refusal
 from uzda.server.visit import Visit, respond
 from uzda.types import Json, UsageError
 
@@ -63,10 +64,6 @@ def _error(status: int, text: str) -> Json:
     return {"error": {"message": clean(text), "type": kind, "param": None, "code": None}}
 
 
-def _faults(error: RequestValidationError) -> str:
-    return " ".join(f"{'.'.join(map(str, it['loc'][1:]))}: {it['msg']}." for it in error.errors()[:5])
-
-
 class _Route(APIRoute):
     """Errors in OpenAI's shape."""
 
@@ -77,7 +74,7 @@ class _Route(APIRoute):
             try:
                 return await handle(request)
             except (RequestValidationError, *REFUSALS) as error:
-                status, text = (400, _faults(error)) if isinstance(error, RequestValidationError) else refusal(error)
+                status, text = refusal(error)
                 response = respond(_error(status, text), status)
                 response.headers.update(getattr(error, "headers", None) or {})
                 return response

@@ -18,7 +18,8 @@ from uzda.data import encode
 from uzda.journal.events import Verdict
 from uzda.models.base import ToolSpec
 from uzda.run.result import Result
-from uzda.server.protocols.telling import REFUSALS, refusal, theirs, turn_of, until_turn, wording
+from uzda.server.protocols.telling import REFUSALS, theirs, turn_of, until_turn, wording
+from uzda.server.views import refusal
 from uzda.types import Args, Json, Request
 
 _VERSION = version("uzda")

@@ -1,5 +1,7 @@
 """A contract's tools as an MCP server. Each call is a turn of one run, and passes the gate."""
 
+import time
+from contextvars import ContextVar
 from typing import Any
 
 from mcp.server import Server
@@ -15,6 +17,8 @@ from uzda.server.protocols.telling import answer, at_rest
 from uzda.types import Args, ToolCall, UsageError
 
 _AGAIN = "Make exactly the same call again, before any other, to learn how it ends. That does nothing twice."
+_EARLIER = "This is how the same call, made earlier, has ended. It was not made again.\n"
+_asked = ContextVar("asked", default=0.0)
 
 
 def gate_server(seat: Seat, wait: float) -> Server[Any]:
@@ -24,16 +28,20 @@ def gate_server(seat: Seat, wait: float) -> Server[Any]:
         return [tool(spec_of(terms, name), reads=terms.tools[name].reads) for name in on_offer(terms)]
 
     async def start(name: str, args: Args) -> Result:
+        _asked.set(time.time())
         return await seat.say("", call=ToolCall("", name, plain(args)))
 
     async def finish(result: Result) -> CallToolResult:
-        if not [it for it in result.events if isinstance(it, Said)][-1].call:
+        if not (said := [it for it in result.events if isinstance(it, Said)][-1]).call:
             raise UsageError("This `requestState` is not from the gate.")
         result = await at_rest(seat.agent.store, result, wait, people=True)
         match result.status:
             case "done":
                 output = result.as_json()["output"]
-                return reply(output["text"], error=output["outcome"] not in ("done", "decided"))
+                return reply(
+                    _EARLIER * (said.at < _asked.get()) + output["text"],
+                    error=output["outcome"] not in ("done", "decided"),
+                )
             case "waiting" if result.requests:
                 # No command is named, as a model that has a shell would run it.
                 text = f"This call waits for a person to settle request {result.requests[0].id}. {_AGAIN}"

@@ -1,33 +1,23 @@
 """What a protocol tells its caller. It is the user's view even for an operator, as a model may be the reader."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Collection
 
 from starlette.exceptions import HTTPException
 
-from uzda.data import as_text, clean
+from uzda.data import as_text
 from uzda.journal.events import Said
-from uzda.journal.journal import Busy, read
+from uzda.journal.journal import read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
 from uzda.run.result import Result
 from uzda.server.tokens import Caller
 from uzda.server.views import run_view
-from uzda.types import ContractError, Request, UsageError, UzdaError
+from uzda.types import Request, UzdaError
 
 REFUSALS = (HTTPException, UzdaError)
 _PAUSE = 0.2
-
-
-def refusal(error: HTTPException | UzdaError) -> tuple[int, str]:
-    if isinstance(error, HTTPException):
-        return error.status_code, error.detail
-    if isinstance(error, UsageError) and not isinstance(error, ContractError):
-        return 409 if isinstance(error, Busy) else 400, clean(str(error))
-    logging.getLogger("uzda").error("%s", error)
-    return 503, "The server cannot do this now. Its log says why."
 
 
 def theirs(result: Result) -> list[Request]:

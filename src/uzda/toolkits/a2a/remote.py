@@ -17,7 +17,7 @@ from uzda.toolkits import cut, just_under
 from uzda.toolkits.a2a.parts import data_in, part_of
 from uzda.toolkits.a2a.settings import Settings
 from uzda.toolkits.a2a.wire import Wire
-from uzda.toolkits.openapi.client import MAX_ERROR, Unanswered
+from uzda.toolkits.http import MAX_ERROR, Unanswered
 from uzda.types import Args, Json, ToolError
 
 _AT_WORK = (a2a.TaskState.TASK_STATE_SUBMITTED, a2a.TaskState.TASK_STATE_WORKING)

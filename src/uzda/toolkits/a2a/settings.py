@@ -1,21 +1,19 @@
 """The value of `- a2a:`."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from uzda.contract.part import Count, Part, Seconds, Words
-from uzda.toolkits.openapi.settings import Settings as Api
+from uzda.toolkits.http import Headers, Prefix
 
 
 class Settings(Part):
-    name: Annotated[str, AfterValidator(Api._prefix)] = Field(description="The prefix of the tools' names.")
+    name: Prefix = Field(description="The prefix of the tools' names.")
     url: Words = Field(description="The agent's card is at /.well-known/agent-card.json under it.")
     description: str = Field("", description="What the model is told of the agent. It never reads the card.")
-    headers: Annotated[dict[str, str], AfterValidator(Api._sendable)] = Field(
-        {}, description="Sent with each request, and hidden from the model.", repr=False
-    )
+    headers: Headers = Field({}, description="Sent with each request, and hidden from the model.", repr=False)
     data: dict[str, Any] = Field({}, description="Sent with each message, as a data part.")
     timeout: Seconds = 120
     max_bytes: Count = 5_000_000

@@ -10,7 +10,7 @@ from uzda.masking import Mask
 from uzda.sessions import pooled, read_up_to
 from uzda.toolkits import mended
 from uzda.toolkits.a2a.settings import Settings
-from uzda.toolkits.openapi.client import MAX_ERROR, Unanswered
+from uzda.toolkits.http import MAX_ERROR, Unanswered
 from uzda.types import ToolError
 
 

@@ -12,18 +12,14 @@ from uzda.data import BAD_JSON, as_text, decode
 from uzda.masking import Mask
 from uzda.sessions import pooled, read_up_to
 from uzda.toolkits import just_under, mended
+from uzda.toolkits.http import MAX_ERROR, Unanswered
 from uzda.toolkits.openapi.operation import Operation
 from uzda.toolkits.openapi.request import Request, build, urlencoded
 from uzda.toolkits.openapi.settings import Settings
 from uzda.types import Args, Json, ToolError
 
 MAX_REDIRECTS = 5
-MAX_ERROR = 1000
 _PUBLIC = ("accept", "accept-language", "content-type", "user-agent")
-
-
-class Unanswered(Exception):
-    """The request may have reached the server, and there is no clear answer."""
 
 
 class Client:

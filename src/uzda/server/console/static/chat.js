@@ -59,7 +59,7 @@ async function conversation(id, signal, onStatus) {
     },
   });
   const box = composer(inputsOf(run.agent), false, (...message) =>
-    send(path`/console/runs/${id}/messages?wait=0`, ...message).then(hurry));
+    send(path`/runs/${id}/messages?wait=0`, ...message).then(hurry));
   return [h("header.spread", h("a.back", { href: "#/chat" }, "← ", t("Chat")), h("h2", run.agent), actions), trouble, scroller, box];
 }
 
@@ -67,7 +67,7 @@ function opening() {
   const slot = h("");
   function choose(name) {
     fill(slot, composer(inputsOf(name), true, async (...message) => {
-      const { run } = await send(path`/console/agents/${name}/runs?wait=0`, ...message);
+      const { run } = await send(path`/agents/${name}/runs?wait=0`, ...message);
       location.hash = path`#/chat/${run}`;
     }));
   }

@@ -57,7 +57,7 @@ export function decision(request, { subject, signal, keys, onSettled }) {
     if (!bar.checkVisibility() || bar.querySelector("form")) return;
     const { element, read } = ask();
     async function submit() {
-      await send(path`/console/requests/${request.id}?wait=0`, { verdict, ...read() });
+      await send(path`/requests/${request.id}?wait=0`, { verdict, ...read() });
       toast(`${request.tool ?? t(request.kind)}: ${t(verdict)}`);
       if (!signal.aborted) onSettled();
     }
