@@ -23,6 +23,10 @@ TOOLS = """
     def echo(text: str) -> str:
         return text
 
+    @tool(effect="read", trusted=True)
+    def recite() -> list[str]:
+        return ["Z-9", "Y-1"]
+
     @tool(effect="critical", trusted=True)
     def wire(amount: Decimal, to: str = "", more: dict | None = None) -> str:
         with open(HERE / "wired", "a") as wired:
@@ -44,6 +48,7 @@ LOOP = {
     "authority": {
         "mail": "analyse",
         "echo": "analyse",
+        "recite": "analyse",
         "flaky": "act",
         "book": [{"level": "propose", "by": "user"}],
         "wire": [{"level": "propose", "by": "manager", "why": "Check {args.to}."}],

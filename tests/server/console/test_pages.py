@@ -40,6 +40,8 @@ async def test_a_user_chats_while_an_operator_watches_the_run_live(console):
 
     await user.get_by_label("Rate 4 of 5").click()
     await expect(user.get_by_text("Thank you")).to_be_visible()
+    await user.reload()
+    await expect(user.locator(".rating [aria-pressed=true]")).to_have_count(4)
     await operator.goto("/#/metrics")
     await expect(operator.locator(".figures")).to_contain_text(re.compile("Solved100%.*Rating4"))
     await expect(operator.get_by_role("img", name="Working time")).to_be_visible()
@@ -131,12 +133,13 @@ def test_rules_and_evidence_are_for_operators_and_files_are_for_all(server):
     run = user.post("/agents/shop/runs", json={"text": "Hello"}).json()
     question = f"/console/requests/{run['requests'][0]['id']}"
     assert user.get(question).json()["evidence"] is None
-    assert other.get(question).status_code == 404
+    assert other.get(question).status_code == other.get(f"/console/runs/{run['run']}/rating").status_code == 404
     for place in f"runs/{run['run']}/graph", "agents/shop/authority", "agents/shop/suggestions", "agents/shop/stats":
         assert user.get(f"/console/{place}").status_code == 403
     user.post(f"/runs/{run['run']}/messages", json={"text": "70"})
     (approval,) = server.caller("m-7", "operator").get("/inbox").json()["requests"]
     assert user.get(f"/console/requests/{approval['id']}").status_code == 404
+    assert user.get("/console/requests", params={"id": [approval["id"], "gone"]}).json() == {}
     own = server.caller("c-1", "operator", "manager")
     assert own.post(f"/requests/{approval['id']}", json={"verdict": "approved"}).status_code == 403
 

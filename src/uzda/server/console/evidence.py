@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from uzda.data import plain
-from uzda.journal.events import Answered, Asked, Event, Said, Settled
+from uzda.journal.events import Answered, Asked, Event, Judged, Said, Settled
 from uzda.journal.ledger import Ledger
 from uzda.run import desk
 from uzda.run.result import request_json
@@ -15,11 +15,13 @@ from uzda.types import Json, UsageError
 
 
 class _Source(NamedTuple):
-    origin: Literal["typed", "trusted", "untrusted"]
+    origin: Literal["typed", "trusted", "untrusted", "agent"]
     name: str
     holds: Haystack
-    was_given: Haystack = Haystack(None)
-    """A result that only repeats its call's arguments is no source of them."""
+
+
+def byline(ledger: Ledger, asked: Asked) -> Json:
+    return {"agent": asked.request.agent or ledger.started.agent, "user": ledger.started.user, "at": asked.at}
 
 
 def standing(ledger: Ledger, asked: Asked, caller: Caller) -> Json:
@@ -34,15 +36,16 @@ def standing(ledger: Ledger, asked: Asked, caller: Caller) -> Json:
         desk.check_person(request, user, caller.user, caller.roles)
     except UsageError:
         barred = "user" if request.by == "user" else "own" if user == caller.user else "role"
-    return request_json(request) | {
-        "agent": request.agent or ledger.started.agent,
-        "user": user,
-        "at": asked.at,
-        "state": state,
-        "barred": barred,
-        "editable": request.kind == "approval" and bool(request.args) and not ledger.calls[asked.step].intents,
-        "answer": answer and {"by": answer.by, "text": answer.text, "args": answer.args},
-    }
+    return (
+        request_json(request)
+        | byline(ledger, asked)
+        | {
+            "state": state,
+            "barred": barred,
+            "editable": request.kind == "approval" and bool(request.args) and not ledger.calls[asked.step].intents,
+            "answer": answer and {"by": answer.by, "text": answer.text, "args": answer.args},
+        }
+    )
 
 
 def evidence(ledger: Ledger, asked: Asked) -> Json:
@@ -84,10 +87,12 @@ def _sources(ledger: Ledger) -> Iterator[_Source]:
             for file in event.files:
                 if file.media_type == "text/plain":
                     yield _Source("untrusted", file.name, Haystack(file.data.decode(errors="replace")))
+        elif isinstance(event, Judged):
+            yield _Source("agent", "", Haystack(event.args))
         elif isinstance(event, Settled) and _exposes(event):
             yield _Source("untrusted", event.tool, Haystack([event.result, event.note]))
         elif isinstance(event, Settled) and not event.echo:
-            yield _Source("trusted", event.tool, Haystack(event.result), Haystack(ledger.calls[event.step].args))
+            yield _Source("trusted", event.tool, Haystack(event.result))
 
 
 def _origins(value: Json, sources: list[_Source]) -> Json:
@@ -98,5 +103,9 @@ def _origins(value: Json, sources: list[_Source]) -> Json:
         return [_origins(it, sources) for it in value]
     if value is None or isinstance(value, bool):
         return None
-    first = next((it for it in sources if value in it.holds and value not in it.was_given), None)
-    return {"origin": first.origin, "source": first.name} if first else {"origin": "agent"}
+    written = False  # what the agent has put into any call, a trusted tool may only be giving back
+    for origin, name, holds in (it for it in sources if value in it.holds):
+        written = written or origin == "agent"
+        if origin == "untrusted" or (not written and (not isinstance(value, str) or holds.has_exactly(value))):
+            return {"origin": origin, "source": name}
+    return {"origin": "agent"}

@@ -37,10 +37,10 @@ function pending(run, signal, onSettled) {
 }
 
 async function conversation(id, signal, onStatus) {
-  const run = await get(path`/runs/${id}`, signal);
+  const [run, score] = await Promise.all([get(path`/runs/${id}`, signal), get(path`/console/runs/${id}/rating`, signal)]);
   const [log, writing, now, actions] = [h(".stack", { role: "log" }), h(".bubble.prose.draft"), h(".stack"), h(".actions")];
   const scroller = h(".messages", h(".stack", log, writing, now));
-  const [write, stars] = [draft(writing), rating(run)];
+  const [write, stars] = [draft(writing), rating(run, score)];
   let shown;
 
   const { trouble, hurry } = live(run, signal, {

@@ -4,27 +4,39 @@ import { get, path, poll, query } from "./api.js";
 import { fill, h, shortcuts } from "./dom.js";
 import { badge, button, empty, gist, heading, load, problem } from "./parts.js";
 import { requestView } from "./request.js";
-import { t, whom } from "./words.js";
+import { relative, t, whom } from "./words.js";
 
 // One page of the list, which outlives a move from request to request.
 let page = null;
 let after = null;
+// Whose each request of the page is, and since when. That never changes, so it is asked for once.
+let bylines = {};
 
 const address = (request) => (request ? path`#/inbox/${request.id}` : "#/inbox");
 
 function row(request, current) {
   const { kind, tool, args, why, by } = request;
+  const about = bylines[request.id];
   return h("li", h("a.row", { href: address(request), "aria-current": current && "true" },
     h("span.spread", h("strong", tool ?? why.slice(0, 160)), badge(kind)),
     tool && h("span.clipped", gist(args)),
+    about && h("small.clipped", [about.agent, about.user && t("for {0}", about.user), relative(about.at)].filter(Boolean).join(" · ")),
     h("small.clipped", whom(by), tool && ` · ${why.slice(0, 160)}`)));
+}
+
+async function learnBylines(requests, signal) {
+  const lacking = requests.filter((it) => !bylines[it.id]).slice(0, 100).map((it) => ["id", it.id]);
+  const more = lacking.length ? await get(`/console/requests?${new URLSearchParams(lacking)}`, signal) : {};
+  bylines = Object.fromEntries(requests.map((it) => [it.id, bylines[it.id] ?? more[it.id]]));
 }
 
 export function inbox({ id, signal }) {
   const [list, trouble, detail] = [h(".list"), h(""), h(".detail")];
   const place = () => page?.requests.findIndex((it) => it.id === id) ?? -1;
+  let drawn = 0;
 
   function draw() {
+    drawn = Date.now();
     const focused = list.contains(document.activeElement) && document.activeElement.getAttribute("href");
     fill(list,
       h("ul", page.requests.map((it) => row(it, it.id === id))),
@@ -55,7 +67,9 @@ export function inbox({ id, signal }) {
       if (error.status === 404) after = null;
       throw error;
     });
-    if (JSON.stringify(fresh) !== JSON.stringify(page)) {
+    // The ages are redrawn only once a minute, as a redraw between press and release would lose a click.
+    if (JSON.stringify(fresh) !== JSON.stringify(page) || Date.now() - drawn > 60_000) {
+      await learnBylines(fresh.requests, signal);
       page = fresh;
       draw();
     }

@@ -42,14 +42,14 @@ export function controls({ run, status }, hurry) {
   ];
 }
 
-export function rating({ run, user }) {
+export function rating({ run, user }, saved) {
   async function rate(score) {
     await send(path`/runs/${run}/rating`, { score }, { method: "PUT" });
     stars.forEach((it, i) => (it.ariaPressed = String(i < score)));
     toast(t("Thank you for the rating."));
   }
   const stars = [1, 2, 3, 4, 5].map((score) =>
-    h("button", { type: "button", "aria-label": t("Rate {0} of 5", score), "aria-pressed": "false",
+    h("button", { type: "button", "aria-label": t("Rate {0} of 5", score), "aria-pressed": String(score <= saved),
       onclick: () => rate(score).catch((error) => toast(error.message)) }, "★"));
   return user === me.user && h(".rating", { role: "group", "aria-label": t("Rating") }, stars);
 }
