@@ -79,3 +79,20 @@ def test_bad_input_gets_a_clear_error(server):
     assert "user's" in post(anna)[-1].message
     assert "inputs" in post(anna, "1", forwardedProps={"inputs": {"note": 1}})[-1].message
     assert post(anna, "1", forwardedProps={"untrusted": True})[-1].outcome.type == "interrupt"
+
+
+def test_a_message_that_comes_again_after_a_later_one_gets_its_own_answer(server):
+    anna = server.start().caller("anna")
+    assert [post(anna, it)[-1].result for it in ("11", "12", "11")] == ["Paid 11.", "Paid 12.", "Paid 11."]
+    assert server.paid() == [11, 12]
+
+
+def test_each_answer_goes_to_the_question_that_it_names(server):
+    both = {"parallel": {"a": {"ask": "A?"}, "b": {"ask": "B?"}}, "next": "tell"}
+    anna = server.start(inputs=None, graph={"both": both, "tell": {"say": "{state.both.a} {state.both.b}"}}).caller(
+        "anna"
+    )
+    asked = post(anna, "Hello")[-1].outcome.interrupts
+    first, second = ({"interruptId": it.id, "status": "resolved", "payload": it.message[0]} for it in asked)
+    assert post(anna, resume=[second])[-1].type == "RUN_ERROR"
+    assert post(anna, resume=[second, first])[-1].result == "A B"

@@ -112,3 +112,24 @@ def test_errors_are_openais_and_a_failed_turn_is_resumed_by_asking_again(server,
         ]
     run = chat.run
     assert (chat.say("?"), chat.run) == ("Better.", run)
+
+
+def test_a_retry_never_gets_the_answer_to_the_same_words_with_another_file_or_other_inputs(server):
+    client = sdk(server.start().caller("anna"))
+
+    def run(data, note, retries):
+        file = {"type": "file", "file": {"filename": "bill.txt", "file_data": f"data:;base64,{data}"}}
+        options = {"extra_body": {"inputs": {"note": note}}, "extra_headers": {"x-stainless-retry-count": retries}}
+        (chat := Chat(client)).say([{"type": "text", "text": "Read it"}, file], **options)
+        return chat.run
+
+    first = run("QQ==", "a", "0")
+    assert len({first, run("Qg==", "a", "1"), run("QQ==", "b", "1")}) == 3
+    assert run("QQ==", "a", "1") == first
+
+
+def test_inputs_keep_every_digit(server):
+    anna = server.start(inputs={"sum": "number"}, graph={"tell": {"say": "{inputs.sum}"}}).caller("anna")
+    body = '{"model": "shop", "messages": [{"role": "user", "content": ""}], "inputs": {"sum": 9007199254740993.01}}'
+    got = anna.post("/v1/chat/completions", content=body, headers={"content-type": "application/json"})
+    assert got.json()["choices"][0]["message"]["content"] == "9007199254740993.01"

@@ -188,3 +188,28 @@ def test_a_slip_in_the_gates_options_is_told_at_its_start(till):
     for words in (["--continue", "nope"], ["--input", '{"a": 1}'], ["--user", " "]):
         done = uzda("gate", till, *words, stdin=subprocess.DEVNULL)
         assert (done.returncode, done.stdout) == (2, "")
+
+
+async def test_a_form_spells_out_what_would_be_invisible_in_the_arguments(till):
+    write(till, till_py=NOISY.replace("seconds: float = 0", "to: str, seconds: float = 0"))
+    async with gate(till, elicitation_callback=(asked := person(NO))) as client:
+        await pay(client, 60, to="Яна\u202e12\U000e0041")
+    assert r'"to":"Яна\u202e12\udb40\udc41"' in asked.shown[0]
+
+
+async def test_the_gate_on_stdio_reaches_no_other_run(till):
+    async with gate(till) as client:
+        await pay(client, 1)
+    [other] = uzda("runs", "--json").json
+    async with gate(till) as client:
+        assert (await client.session.call_tool("pay", {}, request_state=f"{other['run']}:1")).is_error
+
+
+def test_an_infinite_amount_is_not_taken_for_none(server):
+    write(server.folder, other_py=NOISY.replace("amount: Decimal", "amount: Decimal | None"))
+    bot = server.start(tools=[{"python": "other.py"}], authority={"pay": "act"}, graph={"no": {"say": "No."}}).caller(
+        "bot", "gate"
+    )
+    body = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay","arguments":{"amount":1e999}}}'
+    got = bot.post("/agents/shop/gate/t", content=body, headers={"content-type": "application/json"})
+    assert got.json()["result"]["isError"], got.text

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from uzda.server import routes
+from uzda.server.protocols.mounts import load
 from uzda.server.visit import Visit, respond
 
 router = APIRouter(
@@ -15,6 +16,7 @@ _SCHEMA = {"type": "object", "properties": _FIELDS | {"params": {"type": "object
 @router.get("/.well-known/agent-card.json")
 async def a2a_card(request: Request, agent: str) -> Response:
     """The agent's A2A card."""
+    await load("a2a_card")
     from uzda.server.protocols.a2a_card import card
 
     visit = Visit.of(request)
@@ -24,6 +26,7 @@ async def a2a_card(request: Request, agent: str) -> Response:
 @router.post("", openapi_extra={"requestBody": {"content": {"application/json": {"schema": _SCHEMA}}}})
 async def a2a(request: Request, agent: str) -> Response:
     """A2A over JSON-RPC."""
+    await load("a2a_handler")
     from uzda.server.protocols.a2a_handler import Handler
 
     visit = Visit.of(request)

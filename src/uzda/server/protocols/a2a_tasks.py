@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from a2a import types as a2a
 from a2a.types import Role, TaskState
 
-from uzda.data import as_text
 from uzda.journal.events import Answered, Asked, Ended, Event, Said
 from uzda.run.driver import INTERRUPTED
 from uzda.run.result import Result
+from uzda.server.protocols.telling import wording
 from uzda.server.tokens import Caller
 from uzda.server.views import event_view
 from uzda.toolkits.a2a.parts import part_of
@@ -66,7 +66,7 @@ class Turn:
         if question := next((it for it in requests if it.kind == "question"), None):
             return TaskState.TASK_STATE_INPUT_REQUIRED, question.why
         lines = [
-            f"A person must approve {it.tool} {as_text(it.args)}, at POST /requests/{it.id}. No message can. {it.why}"
+            f"A person must approve this, at POST /requests/{it.id}. No message can.\n{wording(it)}"
             for it in requests
             if it.by == "user"
         ]

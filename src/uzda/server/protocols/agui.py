@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from itertools import pairwise
 
 from ag_ui import core as ui
 from fastapi import HTTPException, Request, Response
@@ -15,7 +16,7 @@ from uzda.run.result import Result, request_json
 from uzda.server.bodies import Data
 from uzda.server.floor import Job
 from uzda.server.protocols.guest import PULSE, Guest, attachment, data, pulses, stream
-from uzda.server.protocols.telling import REFUSALS, answer, delay, theirs, wording
+from uzda.server.protocols.telling import REFUSALS, answer, delay, theirs, turn_of, until_turn, wording
 from uzda.server.tokens import Caller
 from uzda.server.views import event_view, refusal
 from uzda.types import Json, UsageError
@@ -53,7 +54,7 @@ class Turn:
     def __init__(self, guest: Guest, given: ui.RunAgentInput) -> None:
         self.guest, self.given, self.thread = guest, given, f"{VIA}:{given.thread_id}"
         self.run = guest.agent.thread(self.thread, guest.user)
-        self.draft = Draft(given.messages)
+        self.draft, self.key = Draft(given.messages), ""
 
     async def lines(self) -> AsyncIterator[bytes]:
         guest, given = self.guest, self.given
@@ -65,7 +66,8 @@ class Turn:
                 yield line
             async for pulse in pulses(ending := asyncio.ensure_future(guest.end(self.run, job))):
                 yield pulse
-            last = [*self._finish(ending.result())]
+            result = ending.result()
+            last = [*self._finish(until_turn(result, turn_of(result, self.key)))]
         except REFUSALS as error:
             status, text = refusal(error)
             last = [*self.draft.settle(None), ui.RunErrorEvent(message=text, code=str(status))]
@@ -84,7 +86,9 @@ class Turn:
             for it in parts
             if not isinstance(it, ui.TextPart)
         ]
-        job = await self.guest.begin(text, thread=self.thread, key=f"{self.thread}:{message.id}", attach=files)
+        name = f"{self.thread}:{message.id}"
+        self.key = self.guest.agent.key(name, self.guest.user, VIA)
+        job = await self.guest.begin(text, thread=self.thread, key=name, attach=files)
         return (before and await self.guest.retry(before)) or job  # a failed run takes nothing but a repeat
 
     async def _resume(self, before: Result | None) -> Job | None:
@@ -96,7 +100,12 @@ class Turn:
         entries = {it.interrupt_id: it for it in self.given.resume or () if it.interrupt_id not in settled}
         entries.pop(_ELSEWHERE, None)
         decisions = {id: _decision(it, asked.get(id)) for id, it in entries.items()}
-        for id, (verdict, text, args) in decisions.items():
+        # A message answers the oldest open question, whichever it was meant for.
+        questions = [id for id, kind in asked.items() if kind == "question"]
+        for earlier, later in pairwise(questions):
+            if later in decisions and earlier not in decisions:
+                raise UsageError(f"Resume {earlier} too, as it was asked before {later}.")
+        for id, (verdict, text, args) in [(id, decisions[id]) for id in asked if id in decisions]:
             if verdict == "answered":  # as a message, which can be marked untrusted
                 job = await self.guest.begin(text, thread=self.thread, key=id)
             else:

@@ -54,27 +54,32 @@ class Chat:
         # Or two chats that read alike could take the same run.
         async with _choosing.setdefault(guest.agent.thread(self.home, guest.user), asyncio.Lock()):
             if retries != 0 and not (name and len(self.lines) == 1):
-                repeats = await self._repeated(since=time.time() - _RETRIES_END if retries else None)
+                repeats = await self._repeated(time.time() - _RETRIES_END if retries else None, options)
             before = None if repeats else await self._continued()
             if not repeats and not before and len(self.lines) > 1:
-                repeats = await self._repeated(since=0)
+                repeats = await self._repeated(0, options)
             if repeats:
                 return repeats.run, await guest.retry(Result(repeats))
             where = (
                 {"run": before} if before else {"thread": f"{self.home}:{name}" if name else await self._new_thread()}
             )
-            job = await guest.begin(self.lines[-1], key=digest(self.lines), via=VIA, **where, **options)
+            job = await self._say(**where, **options)
             return job.run, job
+
+    async def _say(self, **options: Any) -> Job:
+        return await self.guest.begin(self.lines[-1], key=digest(self.lines), via=VIA, **options)
 
     async def _new_thread(self) -> str:
         taken = await self.guest.agent.store.exists(self.guest.agent.thread(self.home, self.guest.user))
         return f"{VIA}:{secrets.token_hex(16)}" if taken else self.home
 
-    async def _repeated(self, since: float | None) -> Ledger | None:
+    async def _repeated(self, since: float | None, options: dict[str, Any]) -> Ledger | None:
         """The run whose last message this is, if that came after `since` or is still being worked on."""
         async for ledger in self._ending_with(self.lines, at_work=since is None):
             if since is None or ledger.status == "running" or ledger.messages[-1].at >= since:
-                return ledger
+                with suppress(UsageError):  # the same words, with other files or inputs
+                    await self._say(run=ledger.run, **options)  # the run has had this key, so it only compares
+                    return ledger
         return None
 
     async def _continued(self) -> str | None:
@@ -93,6 +98,7 @@ class Chat:
         key = agent.key(digest(lines), user, VIA)
         newest = await agent.store.runs(agent=agent.name, user=user, statuses=["running"] * at_work, limit=_NEWEST)
         for run in newest if at_work else [*newest, agent.thread(self.home, user)]:
+            await asyncio.sleep(0)  # reading SQLite never yields
             with suppress(UsageError):  # it is not there
                 ledger = await read(agent.store, run)
                 if ledger.messages[-1].key == key and not ledger.started.fork:

@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 
 from uzda.data import clean
 from uzda.run.result import Result
-from uzda.server.bodies import Data
+from uzda.server.bodies import Data, ExactRoute
 from uzda.server.floor import Job
 from uzda.server.protocols.chats import Chat, notice
 from uzda.server.protocols.guest import Guest, attachment, data, pulses, stream
@@ -64,7 +63,7 @@ def _error(status: int, text: str) -> Json:
     return {"error": {"message": clean(text), "type": kind, "param": None, "code": None}}
 
 
-class _Route(APIRoute):
+class _Route(ExactRoute):
     """Errors in OpenAI's shape."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -6,7 +6,7 @@ from mcp.server import Server
 from mcp_types import CallToolResult, Tool
 
 from uzda.contract.shapes import Shape
-from uzda.data import as_text, plain
+from uzda.data import as_text
 from uzda.models.base import ToolSpec
 from uzda.run.result import Result
 from uzda.server.protocols.guest import Guest
@@ -33,7 +33,7 @@ def agent_server(guest: Guest) -> Server[Any]:
         if name not in _SHAPES:
             raise UsageError(f"There is no tool '{name}'. {suggest(name, _SHAPES)}")
         try:
-            args = _SHAPES[name].fit(plain(args))
+            args = _SHAPES[name].fit(args)
         except ValueError as error:
             raise UsageError(f"The arguments are not valid: {error}.") from None
         run = args["conversation"]

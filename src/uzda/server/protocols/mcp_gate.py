@@ -7,7 +7,6 @@ from typing import Any
 from mcp.server import Server
 from mcp_types import CallToolResult, Tool
 
-from uzda.data import plain
 from uzda.journal.events import Said
 from uzda.patterns.registry import spec_of
 from uzda.patterns.relay import on_offer
@@ -29,7 +28,7 @@ def gate_server(seat: Seat, wait: float) -> Server[Any]:
 
     async def start(name: str, args: Args) -> Result:
         _asked.set(time.time())
-        return await seat.say("", call=ToolCall("", name, plain(args)))
+        return await seat.say("", call=ToolCall("", name, args))
 
     async def finish(result: Result) -> CallToolResult:
         if not (said := [it for it in result.events if isinstance(it, Said)][-1]).call:

@@ -14,6 +14,7 @@ from uzda.journal.events import Asked, Ended, Event, Verdict
 from uzda.run.result import Result
 from uzda.server.protocols.mcp_gate import gate_server
 from uzda.server.protocols.telling import wording
+from uzda.types import UsageError
 
 log = logging.getLogger("uzda")
 
@@ -29,6 +30,9 @@ class Local:
         return await self._see_through(self.agent.run(text, **self.options, **options, watch=_tell))
 
     async def look(self, run: str) -> Result:
+        thread = self.options["thread"]
+        if run != (self.agent.thread(thread, self.options["user"]) if thread else self.options["run"]):
+            raise UsageError("There is no such run.")
         return await self.agent.result(run)
 
     async def decide(self, id: str, verdict: Verdict) -> Result:

@@ -28,7 +28,7 @@ def _body(**fields: str) -> dict[str, Any]:
     return {"openapi_extra": {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}}
 
 
-async def _load(module: str) -> None:
+async def load(module: str) -> None:
     """It can take a second, for which no other caller should wait."""
     await asyncio.to_thread(import_module, f"{__package__}.{module}")
 
@@ -43,7 +43,7 @@ async def mcp(
 ) -> Response:
     """The agent as an MCP server. A model writes its messages, so they are untrusted unless the URL says otherwise."""
     guest = Guest(request, agent, wait, inputs=_inputs(inputs), untrusted=untrusted, via="mcp")
-    await _load("mcp_agent")
+    await load("mcp_agent")
     from uzda.server.protocols.mcp_agent import agent_server
     from uzda.server.protocols.mcp_base import Exchange
 
@@ -59,7 +59,7 @@ async def gate(
     guest = Guest(request, agent, inf, inputs=_inputs(inputs), untrusted=untrusted, via=GATE, thread=f"{GATE}:{thread}")
     if GATE not in guest.visit.caller.roles:
         raise HTTPException(403, f"This needs the role `{GATE}`, as it goes round the agent's graph and instructions.")
-    await _load("mcp_gate")
+    await load("mcp_gate")
     from uzda.server.protocols.mcp_base import Exchange
     from uzda.server.protocols.mcp_gate import gate_server
 
@@ -69,7 +69,7 @@ async def gate(
 @router.post("/agents/{agent}/ag-ui", **_body(threadId="string", runId="string", messages="array"))
 async def ag_ui(request: Request, agent: str) -> Response:
     """Takes a RunAgentInput, and streams AG-UI events."""
-    await _load("agui")
+    await load("agui")
     from uzda.server.protocols.agui import respond
 
     return await respond(request, agent)

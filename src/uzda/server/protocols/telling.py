@@ -1,13 +1,15 @@
 """What a protocol tells its caller. It is the user's view even for an operator, as a model may be the reader."""
 
 import asyncio
+import json
+import re
 import time
 from collections.abc import Collection
 
 from starlette.exceptions import HTTPException
 
 from uzda.data import as_text
-from uzda.journal.events import Said
+from uzda.journal.events import Answered, Said
 from uzda.journal.journal import read
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
@@ -18,6 +20,7 @@ from uzda.types import Request, UzdaError
 
 REFUSALS = (HTTPException, UzdaError)
 _PAUSE = 0.2
+_UNUSUAL = re.compile(r"[^\w\n\t -~]")
 
 
 def theirs(result: Result) -> list[Request]:
@@ -27,7 +30,12 @@ def theirs(result: Result) -> list[Request]:
 def wording(request: Request) -> str:
     """With the arguments whole, as nobody should approve what they cannot see."""
     call = request.tool and f"{request.tool}({as_text(request.args or {})})"
-    return "\n".join(filter(None, [call, request.why, request.preview]))
+    return "\n".join(filter(None, [_spelt(call), request.why, _spelt(request.preview)]))
+
+
+def _spelt(text: str | None) -> str:
+    """A character that is invisible, or turns the text round, becomes its JSON escape."""
+    return _UNUSUAL.sub(lambda it: it[0] if it[0].isprintable() else json.dumps(it[0])[1:-1], text or "")
 
 
 def answer(result: Result, sayings: Collection[str]) -> str | None:
@@ -46,8 +54,14 @@ def delay(result: Result) -> str:
     return "This waits for a person to decide." if result.requests else "The work is not over yet."
 
 
-def turn_of(result: Result) -> int:
-    return sum(isinstance(it, Said) for it in result.events)
+def turn_of(result: Result, key: str | None = None) -> int:
+    """The number of the last turn, or of the one that has the message with this key."""
+    turn = 0
+    for event in result.events:
+        turn += isinstance(event, Said)
+        if key and isinstance(event, Said | Answered) and event.key == key:
+            break
+    return turn
 
 
 def until_turn(result: Result, turn: int) -> Result:

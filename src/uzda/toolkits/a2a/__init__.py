@@ -1,5 +1,7 @@
 """A remote A2A agent as two tools: one sends it a message, and one looks at a task that it has begun."""
 
+import asyncio
+from importlib import import_module
 from typing import Any
 
 from uzda.contract.schema import Facts
@@ -15,6 +17,7 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
     name, address = settings.name, f"a2a:{settings.name}"
 
     async def send(args: Args, call: Call, facts: Facts) -> Json:
+        await asyncio.to_thread(import_module, f"{__name__}.remote")  # the SDK is slow to load, and other runs go on
         from uzda.toolkits.a2a.remote import consult
 
         return await consult(settings, site.filled, args, call.key, facts)
