@@ -31,7 +31,7 @@ def task(name: str, steps: int, latency: int = 0, words: int = 0) -> str:
     return f"Task {name}: read {steps} pages, thinking for {latency} ms, and say {words} words."
 
 
-async def uzda(level="analyse", **limits):
+async def uzda(level="analyse", store="store", **limits):
     from uzda import Agent, tool
 
     agent = Agent(
@@ -41,7 +41,7 @@ async def uzda(level="analyse", **limits):
         authority={"read_page": level},
         limits={"steps": 10_000, "tokens": 100_000_000} | limits,
         model=f"openai:{MODEL}",
-        store="store",
+        store=store,
     )
 
     async def run(name, text):
@@ -73,12 +73,16 @@ async def agno(sqlite=False):
     return run, stream
 
 
-async def langgraph():
+async def langgraph(url=None):
     from langchain.agents import create_agent
     from langchain_openai import ChatOpenAI
-    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver as Saver
 
-    saver = await closing.enter_async_context(AsyncSqliteSaver.from_conn_string("langgraph.db"))
+    if url:
+        from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver as Saver
+
+    saver = await closing.enter_async_context(Saver.from_conn_string(url or "langgraph.db"))
+    await saver.setup()
     agent = create_agent(ChatOpenAI(model=MODEL), [read_page], system_prompt=INSTRUCTIONS, checkpointer=saver)
 
     async def run(name, text):

@@ -17,7 +17,7 @@ from uzda import Agent
 from uzda.testing import ScriptedModel, call
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from toolkits import postgres_server
+import postgres_server
 
 FILL = """
     DROP TABLE IF EXISTS orders;

@@ -182,7 +182,7 @@ class Agent(Host):
     async def resume(self, run: str, *, watch: Watch | None = None) -> Result:
         """Carries on a run that failed, was interrupted, or has been answered from elsewhere."""
         async with own(self.store, run, watch) as journal:
-            return await self._carry_on(journal)
+            return await self._go_on(journal)
 
     async def wake(self) -> list[Result]:
         """Carries on this agent's runs whose sleep is over, or whose requests have been answered or have expired."""

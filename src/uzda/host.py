@@ -43,7 +43,8 @@ class Host:
         store, given = self.store, said.inputs
         said.inputs = self._inputs(given, first=False)
         again = False
-        if (said.key or said.call) and await store.exists(check_id(id)):
+        status = (said.key or said.call) and await store.status(check_id(id))
+        if status and (said.key or status == "running"):
             if self._has_heard(past := await read(store, id), said, who):
                 return self._result(past)
             again = desk.asks_again(past, said)  # the first may be at work now, and over by the time of our turn
@@ -61,7 +62,7 @@ class Host:
                 if desk.may_end_first(ledger, said):
                     await self._carry_on(journal)
                 await desk.speak(journal, said)
-            return await self._carry_on(journal)
+            return await self._go_on(journal)
 
     async def check_caller(self, who: Speaker, inputs: Any, run: str | None) -> None:
         """Raises what a first message from them would."""
@@ -102,6 +103,10 @@ class Host:
 
     def _start(self, user: str | None, ceiling: Ceiling, team: str | None) -> Started:
         return Started(self.name, self.binding.digest, self._path, user, ceiling, Cast(self.binding).override(), team)
+
+    async def _go_on(self, journal: Journal) -> Result:
+        """After a message or a `resume`."""
+        return await self._carry_on(journal)
 
     async def _carry_on(self, journal: Journal, *, always: bool = False) -> Result:
         ledger = journal.ledger

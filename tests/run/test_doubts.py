@@ -144,7 +144,7 @@ async def test_no_does_not_count_while_the_thread_lives():
     bank = Bank("hang pay", verify=True)
     result = await bank.agent().run("Hi")
     bank.release.set()
-    assert "still running" in result.requests[0].why and len(bank.keys) == 1
+    assert "still be running" in result.requests[0].why and len(bank.keys) == 1
 
 
 async def test_a_late_thread_that_ends_in_time_brings_its_result():

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from support import events, uzda, write
+from support import agent, events, uzda, write
 
-from uzda import Agent
+from uzda import Agent, tool
 from uzda.types import UsageError
 
 CONTRACT = """
@@ -65,8 +65,8 @@ def till(tmp_path):
 
 async def test_each_call_is_judged_and_the_limit_on_calls_holds_for_the_run(till):
     assert (await till.pay(0.1)).output == {"outcome": "done", "text": "Paid 0.1."}
-    for tool, args in [("hidden", {}), ("finish", {}), ("ask_user", {}), ("", {}), ("pay", {"amount": "NaN"})]:
-        assert (await till.call(tool, args)).output["outcome"] == "refused"
+    for name, args in [("hidden", {}), ("finish", {}), ("ask_user", {}), ("", {}), ("pay", {"amount": "NaN"})]:
+        assert (await till.call(name, args)).output["outcome"] == "refused"
     results = [await till.pay(1) for _ in range(3)]
     assert [it.output["outcome"] for it in results] == ["done", "done", "refused"]
     assert (till.paid(), results[-1].usage.steps) == (["0.1", "1", "1"], 0)

@@ -3,9 +3,9 @@ import traceback
 from contextlib import closing
 from decimal import Decimal
 
+import postgres_server
 import pytest
 from support import agent, told, write
-from toolkits import postgres_server
 
 from uzda import Agent, tool
 from uzda.data import decode

@@ -32,11 +32,11 @@ def erase(
 ) -> None:
     """Delete a person's runs, memories and consents for good."""
     from uzda import privacy
-    from uzda.journal.store import store_folder
+    from uzda.journal.store import open_store
 
     found = wait_for(privacy.erase(user, by=by, dry=not yes))
     if not (json or found.runs or found.memories):
-        return write(f"The store in {store_folder(None)} holds no run or memory of '{user}'.", to=sys.stdout)
+        return write(f"The store in {open_store()} holds no run or memory of '{user}'.", to=sys.stdout)
     if not json:
         counts = f"Runs: {found.runs}. Memories: {found.memories}."
         unfinished = f" Unfinished or in doubt: {', '.join(found.open)}." if found.open else ""

@@ -1,186 +1,102 @@
-"""A store's folder and its SQLite file: opening, reading, writing and encrypting it."""
+"""What the store's SQL asks of SQLite or PostgreSQL, and the encryption that both share."""
 
-import asyncio
-import os
-import sqlite3
-import threading
-import weakref
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from functools import partial
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
 
-import msgspec
-
-from uzda.journal.formats import MIGRATIONS
-from uzda.journal.locks import Locks
-from uzda.journal.migrations import migrate
+from uzda.data import decode
 from uzda.journal.sealing import Seal, subject
-from uzda.journal.writer import Writer
-from uzda.types import StoreError, UsageError
+from uzda.types import UsageError
 
 T = TypeVar("T")
-
-_SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
+SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
 """The tables with a `body`, and the column that it is bound to."""
-_stores: weakref.WeakValueDictionary[Locks, Any] = weakref.WeakValueDictionary()
-_opening = threading.Lock()
+BODY = "CAST(body AS BLOB)"
+
+
+class Sql(Protocol):
+    """A connection, as `sqlite3` has it."""
+
+    def execute(self, query: str, values: Sequence[Any] = (), /) -> Any: ...
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
 class Database:
-    """Writes go to one thread. Reads are made in place: under WAL they never wait for a writer."""
+    seal: Seal | None
+    _salt: str
+    _JOINED: str
+    """The bodies of the events of the run `id`, in order, with commas between."""
 
-    @classmethod
-    def at(cls, folder: Path) -> Self:
-        """This process's one handle on the folder."""
-        return cls._open(
-            folder, lambda locks: _stores.get(locks) or _stores.setdefault(locks, cls(folder, locks, [Seal.of()]))
-        )
+    async def _read(self, work: Callable[[Sql], T]) -> T:
+        raise NotImplementedError
 
-    @classmethod
-    def apart(cls, folder: Path, seals: Sequence[Seal | None]) -> Self:
-        """A handle of its own, under whichever of `seals` fits."""
-        return cls._open(folder, lambda locks: cls(folder, locks, seals))
+    async def _write(self, work: Callable[[Sql], T], flush: bool) -> T:
+        """In a transaction, which others may share. `work` may be called more than once."""
+        raise NotImplementedError
 
-    @classmethod
-    def _open(cls, folder: Path, handle: Callable[[Locks], Self]) -> Self:
-        try:
-            with _opening:
-                if not (folder / "uzda.db").exists():
-                    folder.mkdir(0o700, parents=True, exist_ok=True)
-                    (folder / "uzda.db").touch(0o600)
-                if (folder / "uzda.db").stat().st_mode & 0o077:  # a copy, say. Its journal files follow it.
-                    (folder / "uzda.db").chmod(0o600)
-                return handle(Locks.on(folder / "locks"))
-        except FileExistsError:
-            raise UsageError(f"A store is a folder, and {folder} is a file.") from None
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot open the store in {folder}: {getattr(error, 'strerror', error)}.") from error
+    async def _rewrite(self, work: Callable[[Sql], None]) -> None:
+        """In a transaction of its own, however long. What it replaces or has been deleted before is then wiped."""
+        raise NotImplementedError
 
-    def __init__(self, folder: Path, locks: Locks, seals: Sequence[Seal | None]) -> None:
-        self.folder = folder
-        self._locks = locks
-        self._reading = threading.Lock()
-        self._kept: set[str] = set()
-        with self._locks.setting_up():
-            db = self._connect()
-            # Events of a kilobyte or two would leave a quarter of each default page empty.
-            db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
-            db.execute("PRAGMA secure_delete = ON")
-            migrate(db, MIGRATIONS, folder)
-            self._salt, self.seal = _unlock(db, seals, folder)
-        _hold_to(db, self.seal)
-        self._reader, self._writer = self._connect(), Writer(db)
-        self._reader.create_function("opened", 2, partial(_opened, self.seal), deterministic=True)
-        self._body = "opened(body, {})" if self.seal else "CAST(body AS BLOB)"
-        weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
+    async def _rows(self, query: str, *values: Any) -> list[Any]:
+        return await self._read(lambda db: [*db.execute(query, values)])
 
-    def __str__(self) -> str:
-        return str(self.folder)
+    async def _column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in await self._rows(query, *values)]
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.folder / "uzda.db", timeout=30, isolation_level=None, check_same_thread=False)
+    async def _bodies(self, table: str, rest: str, *values: Any) -> list[bytes]:
+        return [
+            self._opened(*it) for it in await self._rows(f"SELECT {BODY}, {SEALED[table]} FROM {table} {rest}", *values)
+        ]
 
-    def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        try:
-            with self._reading:
-                return work(self._reader)
-        except (sqlite3.Error, msgspec.DecodeError) as error:
-            raise StoreError(f"Cannot read the store in {self.folder}: {error}.") from error
-
-    def _column(self, query: str, *values: Any) -> list[Any]:
-        return self._read(lambda db: [row[0] for row in db.execute(query, values)])
-
-    async def _write(self, work: Callable[[sqlite3.Connection], T], flush: bool) -> T:
-        try:
-            return await self._writer.submit(work, flush)
-        except sqlite3.Error as error:
-            raise StoreError(f"Cannot write to the store in {self.folder}: {error}.") from error
-
-    async def hold(self, name: str) -> Callable[[], None] | None:
-        return self._locks.hold(name)
+    def _bare(self, body: bytes) -> str | bytes:
+        return body
 
     def _closed(self, body: bytes, place: str) -> str | bytes:
-        return self.seal.close(body, place) if self.seal else body.decode()
+        return self.seal.close(body, place) if self.seal else self._bare(body)
+
+    def _opened(self, body: bytes, place: str) -> bytes:
+        return self.seal.open(body, place) if self.seal else body
 
     def _user(self, user: str | None) -> str | None:
         return subject(user, self._salt) if user and self.seal else user
 
-    def files(self, name: str) -> Path:
-        (folder := self.folder.resolve() / name).mkdir(0o700, exist_ok=True)
-        return folder
+    def _unlock(self, db: Sql, seals: Sequence[Seal | None], *, has_shelves: Callable[[], bool]) -> None:
+        """Finds the one of `seals` that the store is under. A store with nothing in it yet takes the first."""
+        self._salt, mark = db.execute("SELECT salt, key FROM settings").fetchone()
+        anything = "SELECT 1 FROM contracts UNION SELECT 1 FROM tokens UNION SELECT 1 FROM alarms"
+        if not mark and seals[0] and not db.execute(anything).fetchone() and not has_shelves():
+            db.execute("UPDATE settings SET key = ?", [mark := seals[0].mark])
+        for self.seal in seals:
+            if mark == (self.seal and self.seal.mark):
+                return
+        if not mark:
+            raise UsageError(f"UZDA_KEY is set, but the store in {self} is not encrypted. `uzda rekey` encrypts it.")
+        why = "this is not its key" if any(seals) else "UZDA_KEY is not set"
+        raise UsageError(f"The store in {self} is encrypted, and {why}.")
 
     async def scrub(self) -> None:
-        await asyncio.to_thread(self._rewrite, lambda db: None)
+        await self._rewrite(lambda db: None)
 
     async def reseal(self, new: Seal | None) -> None:
         """This handle is of no use afterwards."""
 
-        def work(db: sqlite3.Connection) -> None:
-            db.create_function("opened", 2, partial(_opened, self.seal))
-            db.create_function("closed", 2, lambda body, place: new.close(body, place) if new else body.decode())
-            db.create_function("named", 1, lambda user: subject(user, self._salt) if user and new else user)
-            first = "SELECT named(CAST(opened(body, run) AS TEXT) ->> 'user') FROM events WHERE run = id AND seq = 1"
-            db.execute(f"UPDATE runs SET user = ({first})")
-            for table, place in _SEALED.items():
-                db.execute(f"UPDATE {table} SET body = closed(opened(body, {place}), {place})")
-            db.execute("DELETE FROM tallies")
+        def work(db: Sql) -> None:
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
+            for table, place in SEALED.items():
+                within = {"events": "seq", "mail": "key"}.get(table, place)
+                for (name,) in db.execute(f"SELECT DISTINCT {place} FROM {table}").fetchall():
+                    for which, body in db.execute(
+                        f"SELECT {within}, {BODY} FROM {table} WHERE {place} = ?", [name]
+                    ).fetchall():
+                        bare = self._opened(body, name)
+                        row = new.close(bare, name) if new else self._bare(bare), name, which
+                        db.execute(f"UPDATE {table} SET body = ? WHERE {place} = ? AND {within} = ?", row)
+                        if (table, which) == ("events", 1) and (user := decode(bare).get("user")):
+                            db.execute(
+                                'UPDATE runs SET "user" = ? WHERE id = ?',
+                                (subject(user, self._salt) if new else user, name),
+                            )
+            db.execute("DELETE FROM tallies")
 
-        await asyncio.to_thread(self._rewrite, work)
-
-    def _rewrite(self, work: Callable[[sqlite3.Connection], None]) -> None:
-        """Pages that were split or freed keep old bytes, and so does the log. Both are made anew."""
-        try:
-            with closing(self._connect()) as db:
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
-                    work(db)
-                db.execute("VACUUM")
-                if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise sqlite3.OperationalError("another program is still reading it; run this again")
-        except sqlite3.Error as error:
-            raise StoreError(f"Cannot rewrite the store in {self.folder}: {error}.") from error
-
-
-def _unlock(db: sqlite3.Connection, seals: Sequence[Seal | None], folder: Path) -> tuple[str, Seal | None]:
-    """The store's salt, and the one of `seals` that it is under. A store with nothing in it yet takes the first."""
-    salt, mark = db.execute("SELECT salt, key FROM settings").fetchone()
-    if (
-        not mark
-        and seals[0]
-        and not db.execute("SELECT 1 FROM contracts UNION SELECT 1 FROM tokens UNION SELECT 1 FROM alarms").fetchone()
-        and not any(folder.glob("*/**/*.db"))
-    ):
-        db.execute("UPDATE settings SET key = ?", [mark := seals[0].mark])
-    for seal in seals:
-        if mark == (seal and seal.mark):
-            return salt, seal
-    if not mark:
-        raise UsageError(f"UZDA_KEY is set, but the store in {folder} is not encrypted. `uzda rekey` encrypts it.")
-    raise UsageError(
-        f"The store in {folder} is encrypted, and {'this is not its key' if any(seals) else 'UZDA_KEY is not set'}."
-    )
-
-
-def _hold_to(db: sqlite3.Connection, seal: Seal | None) -> None:
-    """A handle that outlives a change of key must write nothing under the old one."""
-    db.execute("PRAGMA temp_store = MEMORY")
-    for table in (*_SEALED, "tallies"):
-        db.execute(
-            f"""CREATE TEMP TRIGGER {table}_key BEFORE INSERT ON {table}
-            WHEN (SELECT coalesce(key, '') FROM settings) != '{seal.mark if seal else ""}'
-            BEGIN SELECT raise(ABORT, 'its key has been changed; start this program with the new one'); END"""
-        )
-
-
-def _opened(seal: Seal | None, body: str | bytes, place: str) -> bytes:
-    body = body.encode() if isinstance(body, str) else body
-    return seal.open(body, place) if seal else body
-
-
-def _close(opener: int, reader: sqlite3.Connection, writer: Writer) -> None:
-    if os.getpid() == opener:  # and not in a fork, which must leave its parent's connections alone
-        reader.close()
-        writer.close()
+        await self._rewrite(work)

@@ -33,10 +33,13 @@ MIGRATIONS = (
     CREATE TABLE settings (salt TEXT NOT NULL, key TEXT);
     INSERT INTO settings VALUES (hex(randomblob(16)), NULL)
     """,
+    # `moved` names the PostgreSQL store that has taken over, after which nothing may be written here.
     """
-    CREATE TABLE alarms (key TEXT PRIMARY KEY, agent TEXT NOT NULL, at REAL NOT NULL, subject TEXT, body TEXT NOT NULL);
+    CREATE TABLE alarms (key TEXT PRIMARY KEY, agent TEXT NOT NULL, at REAL NOT NULL, subject TEXT, lane TEXT NOT NULL,
+                         body TEXT NOT NULL);
     CREATE INDEX alarms_by_time ON alarms (agent, at);
-    CREATE INDEX alarms_by_subject ON alarms (subject) WHERE subject IS NOT NULL
+    CREATE INDEX alarms_by_subject ON alarms (subject) WHERE subject IS NOT NULL;
+    ALTER TABLE settings ADD COLUMN moved TEXT
     """,
 )
 """The format's version is how many of these a file has had. Add to the list; never edit it."""

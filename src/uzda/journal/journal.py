@@ -196,11 +196,12 @@ async def read(store: Store, run: str) -> Ledger:
 @asynccontextmanager
 async def own(store: Store, run: str, watch: Watch | None = None, patience: float = 0) -> AsyncIterator[Journal]:
     """Takes the run, waiting up to `patience` seconds for another owner to finish, and then reads it."""
-    run, deadline = check_id(run), time.monotonic() + patience
+    run, deadline = check_id(run), time.monotonic() + max(patience, store.lag)
+    pause = 0.002
     while not (release := await store.hold(run)):
         if time.monotonic() >= deadline:
             raise Busy(f"Run {run} is at work elsewhere. Try again when it has stopped.")
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(pause := min(pause * 2, 0.05))
     try:
         journal = Journal(store, Ledger(run, await store.events(run)), watch)
         await journal.collect()

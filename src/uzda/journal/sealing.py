@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from uzda.types import StoreError, UsageError
@@ -40,19 +41,32 @@ class Seal:
         except self._wrong:
             raise StoreError("A part of the store was encrypted with another key, or has been changed.") from None
 
-    def read(self, path: Path) -> bytes:
-        if not (data := path.read_bytes()):
-            return data
-        if not data.startswith(MAGIC):
-            raise StoreError(f"{path} is not encrypted. Run `uzda rekey`.")
-        return self.open(data[len(MAGIC) :], path.name)
+    def wrap(self, data: bytes, name: str) -> bytes:
+        """For a whole shelf, which is bound to the last part of its name."""
+        return MAGIC + self.close(data, name.rpartition("/")[2])
+
+    def unwrap(self, data: bytes, name: str) -> bytes:
+        if data and not data.startswith(MAGIC):
+            raise StoreError(f"{name} is not encrypted. Run `uzda rekey`.")
+        return data and self.open(data[len(MAGIC) :], name.rpartition("/")[2])
 
 
-def write(path: Path, data: bytes, seal: Seal | None) -> None:
+def sealer_of(data: bytes, name: str, *seals: Seal | None) -> Seal | None:
+    """Which of the old and the new key a shelf is under, if any."""
+    if not data.startswith(MAGIC):
+        return None
+    for seal in filter(None, seals):
+        with suppress(StoreError):
+            seal.unwrap(data, name)
+            return seal
+    raise StoreError(f"Neither UZDA_OLD_KEY nor UZDA_KEY opens {name}.")
+
+
+def write(path: Path, data: bytes) -> None:
     """The file changes whole or not at all."""
     part = path.with_suffix(".part")
     with open(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(MAGIC + seal.close(data, path.name) if seal else data)
+        file.write(data)
         file.flush()
         os.fsync(file.fileno())
     part.replace(path)

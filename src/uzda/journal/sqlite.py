@@ -1,219 +1,155 @@
-"""What the journal asks of a database, in SQLite."""
+"""A store in a folder: one SQLite file, and locks that the kernel keeps."""
 
+import asyncio
+import os
 import sqlite3
-import time
-from collections.abc import Sequence
-from functools import partial
-from itertools import chain
-from math import inf
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
-from uzda.data import encode
-from uzda.journal.alarms import Alarm, decode_alarm
-from uzda.journal.claims import settle, weigh
-from uzda.journal.events import Event, decode_event
-from uzda.journal.sealing import subject
-from uzda.journal.store import Batch, Claim, Notice, Store
-from uzda.journal.tallies import Tallies, forget
-from uzda.types import Status
+from uzda.journal.database import SEALED, Sql
+from uzda.journal.formats import MIGRATIONS
+from uzda.journal.locks import Locks
+from uzda.journal.migrations import migrate
+from uzda.journal.sealing import Seal
+from uzda.journal.sql import SqlStore
+from uzda.journal.writer import Unreachable, Writer
+from uzda.types import StoreError, UsageError
+
+T = TypeVar("T")
+
+_stores: weakref.WeakValueDictionary[Locks, Any] = weakref.WeakValueDictionary()
+_opening = threading.Lock()
 
 
-class SqliteStore(Tallies, Store):
-    async def append(self, batch: Batch) -> None:
-        await self._write(partial(self._append, batch), batch.flush)
+class SqliteStore(SqlStore):
+    """Writes go to one thread. Reads are made in place: under WAL they never wait for a writer."""
 
-    def _append(self, batch: Batch, db: sqlite3.Connection) -> None:
-        if batch.freed or batch.claims:
-            settle(db, batch)
-        rows = [(run, seq, kind, self._closed(body, run)) for run, seq, kind, body in batch.rows]
-        db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
-        if started := batch.started:
-            row = batch.run, started.agent, self._user(started.user), batch.status, time.time()
-            db.execute("INSERT INTO runs (id, agent, user, status, touched) VALUES (?, ?, ?, ?, ?)", row)
-        elif batch.status:
-            db.execute("UPDATE runs SET status = ?, touched = ? WHERE id = ?", (batch.status, time.time(), batch.run))
-        if batch.waits:
-            db.execute("UPDATE runs SET due = ?, asks = ? WHERE id = ?", (*batch.waits, batch.run))
-        if batch.alarms:
-            self._arm(db, batch.alarms)
-        for key in batch.collected:
-            db.execute("DELETE FROM mail WHERE run = ? AND key = ?", (batch.run, key))
+    _JOINED = "SELECT group_concat(body) FROM (SELECT body FROM events WHERE run = id ORDER BY seq)"
 
-    async def check(self, claims: Sequence[Claim]) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            with db:
-                db.execute("BEGIN")
-                for claim in claims:
-                    weigh(db, claim)
-
-        self._read(work)
-
-    async def exists(self, run: str) -> bool:
-        return bool(self._column("SELECT 1 FROM runs WHERE id = ?", run))
-
-    async def events(self, run: str, after: int = 0) -> list[Event]:
-        def work(db: sqlite3.Connection) -> list[Event]:
-            events: list[Event] = []
-            for seq, body in db.execute(
-                f"SELECT seq, {self._body.format('run')} FROM events WHERE run = ? AND seq > ? ORDER BY seq",
-                [run, after],
-            ):
-                events.append(event := decode_event(body))
-                event.run, event.seq = run, seq
-            return events
-
-        return self._read(work)
-
-    async def runs(
-        self,
-        *,
-        statuses: Sequence[Status] = (),
-        agent: str | Sequence[str] | None = None,
-        user: str | None = None,
-        before: float = inf,
-        asking: bool = False,
-        after: str | None = None,
-        limit: int = -1,
-    ) -> list[str]:
-        agents = [agent] if isinstance(agent, str) else agent or ()
-        filters: dict[str, Sequence[object]] = {
-            "touched < ?": [before],
-            f"{'+' * (asking or user is not None)}status IN ({','.join('?' * len(statuses))})": statuses,
-            f"agent IN ({','.join('?' * len(agents))})": agents,
-            "user = ?": [] if user is None else [self._user(user)],
-            "number < (SELECT number FROM runs WHERE id = ?)": [] if after is None else [after],
-        }
-        where = " AND ".join([*(test for test, values in filters.items() if values), *["asks"] * asking])
-        return self._column(
-            f"SELECT id FROM runs WHERE {where} ORDER BY number DESC LIMIT ?", *chain(*filters.values()), limit
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        """This process's one handle on the folder."""
+        return cls._open(
+            folder, lambda locks: _stores.get(locks) or _stores.setdefault(locks, cls(folder, locks, [Seal.of()]))
         )
 
-    async def mentioning(self, runs: Sequence[str], text: str) -> set[str]:
-        cases = (f"[{it}{it.swapcase()}]" if it.isalnum() else "?" for it in encode(text).decode()[1:-1])
-        return {
-            *self._column(
-                f"""SELECT value FROM json_each(?) WHERE EXISTS
-                    (SELECT 1 FROM events WHERE run = value AND CAST({self._body.format("run")} AS TEXT) GLOB ?)""",
-                *(encode(runs).decode(), f"*{''.join(cases)}*"),
-            )
-        }
+    @classmethod
+    def apart(cls, folder: Path, seals: Sequence[Seal | None]) -> Self:
+        """A handle of its own, under whichever of `seals` fits."""
+        return cls._open(folder, lambda locks: cls(folder, locks, seals))
 
-    async def due(self, agent: str | None) -> list[str]:
-        return self._column(
-            """SELECT id FROM runs WHERE id IN (SELECT id FROM runs WHERE due <= ? UNION SELECT run FROM mail)
-               AND +status = 'waiting' AND agent = coalesce(?, agent) ORDER BY +number""",
-            *(time.time(), agent),
+    @classmethod
+    def _open(cls, folder: Path, handle: Callable[[Locks], Self]) -> Self:
+        try:
+            with _opening:
+                if not (folder / "uzda.db").exists():
+                    folder.mkdir(0o700, parents=True, exist_ok=True)
+                    (folder / "uzda.db").touch(0o600)
+                if (folder / "uzda.db").stat().st_mode & 0o077:  # a copy, say. Its journal files follow it.
+                    (folder / "uzda.db").chmod(0o600)
+                return handle(Locks.on(folder / "locks"))
+        except FileExistsError:
+            raise UsageError(f"A store is a folder, and {folder} is a file.") from None
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"Cannot open the store in {folder}: {getattr(error, 'strerror', error)}.") from error
+
+    def __init__(self, folder: Path, locks: Locks, seals: Sequence[Seal | None]) -> None:
+        self.folder, self._locks = folder, locks
+        self._reading = threading.Lock()
+        self._kept = set()
+        with self._locks.setting_up():
+            db = self._connect()
+            # Events of a kilobyte or two would leave a quarter of each default page empty.
+            db.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON")
+            db.execute("PRAGMA secure_delete = ON")
+            migrate(db, MIGRATIONS, folder)
+            self._unlock(db, seals, has_shelves=lambda: any(folder.glob("*/**/*.db")))
+        _hold_to(db, self.seal)
+        self._reader, self._writer = self._connect(), Writer(_Transactions(db, folder))
+        weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
+
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.folder / "uzda.db", timeout=30, isolation_level=None, check_same_thread=False)
+
+    async def _read(self, work: Callable[[Sql], T]) -> T:
+        try:
+            with self._reading:
+                return work(self._reader)
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot read the store in {self}: {error}.") from error
+
+    async def _write(self, work: Callable[[Sql], T], flush: bool) -> T:
+        return await self._writer.submit(work, flush)
+
+    async def _rewrite(self, work: Callable[[Sql], None]) -> None:
+        """Pages that were split or freed keep old bytes, and so does the log. Both are made anew."""
+
+        def apart() -> None:
+            with closing(self._connect()) as db:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    work(db)
+                db.execute("VACUUM")
+                if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise sqlite3.OperationalError("another program is still reading it; run this again")
+
+        try:
+            await asyncio.to_thread(apart)
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot rewrite the store in {self}: {error}.") from error
+
+    def _bare(self, body: bytes) -> str:
+        return body.decode()
+
+    async def hold(self, name: str, *, attempt_of: str | None = None) -> Callable[[], None] | None:
+        return self._locks.hold(name)
+
+    def files(self, name: str) -> Path:
+        (folder := self.folder.resolve() / name).mkdir(0o700, exist_ok=True)
+        return folder
+
+
+class _Transactions:
+    def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
+        self._db, self._folder, self.close = db, folder, db.close
+        self._flushing: bool | None = None
+
+    def transact(self, work: Callable[[Sql], None], flush: bool) -> None:
+        try:
+            if flush != self._flushing:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+                self._flushing = flush
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                work(self._db)
+        except sqlite3.Error as error:
+            kind = Unreachable if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY" else StoreError
+            raise kind(f"Cannot write to the store in {self._folder}: {error}.") from error
+
+
+def _hold_to(db: sqlite3.Connection, seal: Seal | None) -> None:
+    """A handle that outlives a change of key must write nothing under the old one, nor any after a move."""
+    db.execute("PRAGMA temp_store = MEMORY")
+    for table in (*SEALED, "tallies"):
+        db.execute(
+            f"""CREATE TEMP TRIGGER {table}_key BEFORE INSERT ON {table}
+            WHEN (SELECT coalesce(key, '') FROM settings) != '{seal.mark if seal else ""}'
+            BEGIN SELECT raise(ABORT, 'its key has been changed; start this program with the new one'); END"""
+        )
+        db.execute(
+            f"""CREATE TEMP TRIGGER {table}_moved BEFORE INSERT ON {table} WHEN (SELECT moved FROM settings) IS NOT NULL
+            BEGIN SELECT raise(ABORT, 'it has been moved to PostgreSQL; set UZDA_STORE to that'); END"""
         )
 
-    async def alarms(
-        self,
-        *,
-        agent: str | None = None,
-        user: str | None = None,
-        key: str | None = None,
-        before: float = inf,
-        limit: int = -1,
-    ) -> list[Alarm]:
-        tests = {
-            "at <= ?": before,
-            f"{'+' * bool(user or key)}agent = ?": agent,
-            "subject = ?": user and subject(user, self._salt),
-            "key = ?": key,
-        }
-        tests = {test: value for test, value in tests.items() if value is not None}
-        query = f"SELECT {self._body.format('key')} FROM alarms WHERE {' AND '.join(tests)} ORDER BY at, rowid LIMIT ?"
-        return [*map(decode_alarm, self._column(query, *tests.values(), limit))]
 
-    async def rearm(self, old: Alarm | None, new: Sequence[Alarm]) -> bool:
-        def work(db: sqlite3.Connection) -> bool:
-            if old and not db.execute("DELETE FROM alarms WHERE key = ? AND at = ?", (old.key, old.at)).rowcount:
-                return False
-            self._arm(db, new)
-            return True
-
-        return await self._write(work, flush=True)
-
-    def _arm(self, db: sqlite3.Connection, alarms: Sequence[Alarm]) -> None:
-        for it in alarms:
-            row = it.key, it.agent, it.at, it.user and subject(it.user, self._salt), self._closed(encode(it), it.key)
-            db.execute("INSERT OR IGNORE INTO alarms VALUES (?, ?, ?, ?, ?)", row)
-
-    async def grant(self, digest: str, user: str, token: bytes | None) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            db.execute("DELETE FROM tokens WHERE digest = ?", [digest])
-            if token:
-                row = digest, subject(user, self._salt), self._closed(token, digest)
-                db.execute("INSERT INTO tokens VALUES (?, ?, ?)", row)
-
-        await self._write(work, flush=True)
-
-    async def tokens(self, digest: str | None = None) -> list[bytes]:
-        which, values = ("WHERE digest = ?", [digest]) if digest else ("", [])
-        return self._column(f"SELECT {self._body.format('digest')} FROM tokens {which} ORDER BY rowid", *values)
-
-    async def drop(self, runs: Sequence[str]) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            forget(db, runs)
-            db.executemany("DELETE FROM alarms WHERE key BETWEEN ?1 || '/' AND ?1 || '0'", [[run] for run in runs])
-            for table, column in (("events", "run"), ("mail", "run"), ("runs", "id")):
-                db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [[run] for run in runs])
-
-        await self._write(work, flush=True)
-
-    async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
-        whose = user and subject(user, self._salt)
-
-        def work(db: sqlite3.Connection) -> None:
-            if action == "erase":
-                db.execute("DELETE FROM notices WHERE subject = ? AND action IN ('consent', 'withdraw')", [whose])
-                db.execute("DELETE FROM tokens WHERE subject = ?", [whose])
-                db.execute("DELETE FROM alarms WHERE subject = ?", [whose])
-            row = time.time(), action, whose, "the user" if by and by == user else by, detail
-            db.execute("INSERT INTO notices VALUES (?, ?, ?, ?, ?)", row)
-
-        await self._write(work, flush=True)
-
-    async def notices(self, user: str | None) -> list[Notice]:
-        which, values = ("WHERE subject = ?", [subject(user, self._salt)]) if user else ("", [])
-        return self._read(
-            lambda db: [Notice(*it) for it in db.execute(f"SELECT * FROM notices {which} ORDER BY rowid", values)]
-        )
-
-    async def agents(self) -> list[str]:
-        return self._column("SELECT DISTINCT agent FROM runs ORDER BY agent")
-
-    async def record(self, agent: str, under: str, runs: int) -> tuple[int, int]:
-        body = f"CAST({self._body.format('run')} AS TEXT)"
-        good = self._column(
-            f"""SELECT status = 'done' FROM (SELECT status FROM runs WHERE agent = ?1 ORDER BY number DESC LIMIT ?3)
-               WHERE status IN ('done', 'stopped', 'cancelled')
-               UNION ALL
-               SELECT {body} ->> 'outcome' = 'done' AND status != 'cancelled'
-               FROM (SELECT id, status FROM runs WHERE agent = ?2 ORDER BY number DESC LIMIT ?3) JOIN events ON run = id
-               WHERE kind = 'settled' AND {body} ->> 'tool' = ?1
-               AND {body} ->> 'outcome' IN ('done', 'failed')""",
-            *(agent, under, runs),
-        )
-        return sum(good), len(good) - sum(good)
-
-    async def post(self, run: str, key: str, event: Event, seen: int) -> bool:
-        query = """INSERT OR IGNORE INTO mail SELECT ?1, ?2, ?3
-                   WHERE NOT EXISTS (SELECT 1 FROM events WHERE run = ?1 AND seq > ?4 AND kind = 'answered')"""
-        row = run, key, self._closed(encode(event), run), seen
-        return await self._write(lambda db: db.execute(query, row).rowcount == 1, flush=True)
-
-    async def mail(self, run: str) -> list[Event]:
-        return [
-            decode_event(body)
-            for body in self._column(f"SELECT {self._body.format('run')} FROM mail WHERE run = ? ORDER BY rowid", run)
-        ]
-
-    async def keep(self, digest: str, contract: bytes) -> None:
-        if digest not in self._kept:
-            query = "INSERT OR IGNORE INTO contracts VALUES (?, ?)"
-            await self._write(
-                lambda db: db.execute(query, (digest, self._closed(contract, digest))).rowcount, flush=False
-            )
-            self._kept.add(digest)
-
-    async def contract(self, digest: str) -> bytes:
-        return bytes(self._column(f"SELECT {self._body.format('digest')} FROM contracts WHERE digest = ?", digest)[0])
+def _close(opener: int, reader: sqlite3.Connection, writer: Writer) -> None:
+    if os.getpid() == opener:  # and not in a fork, which must leave its parent's connections alone
+        reader.close()
+        writer.close()

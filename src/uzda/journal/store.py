@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
 from math import inf
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
@@ -13,6 +15,9 @@ from uzda.journal.alarms import Alarm
 from uzda.journal.events import Event, Started
 from uzda.journal.sealing import Seal
 from uzda.types import Status, UsageError
+
+if TYPE_CHECKING:
+    from uzda.journal.postgres.connection import Pool
 
 
 class Claim(Struct, frozen=True):
@@ -63,9 +68,24 @@ class Store(Protocol):
     """Each method raises `StoreError` when the database fails."""
 
     seal: Seal | None
+    pool: "Pool | None" = None
+    """Its connections, if it is in PostgreSQL."""
+    lag: float = 0
+    """How long the release of a lock may take to be seen elsewhere."""
 
-    async def hold(self, name: str) -> Callable[[], None] | None:
-        """Takes a lock that ends with this process, and returns its release. None if anyone has it."""
+    async def hold(self, name: str, *, attempt_of: str | None = None) -> Callable[[], None] | None:
+        """Takes a lock that ends with this process, and returns its release. None if anyone has it.
+
+        That of an attempt at a write needs its run, and lasts unless the process is known to have ended.
+        """
+
+    def fence(self, run: str) -> None:
+        """Raises `StoreError` unless this process is sure to own the run still."""
+        return None
+
+    def may_have_mail(self, run: str) -> bool:
+        """For the run's owner. It costs nothing, and may be late."""
+        return True
 
     async def append(self, batch: Batch) -> None:
         """Ends, and says how, even if the caller is cancelled meanwhile."""
@@ -73,7 +93,7 @@ class Store(Protocol):
     async def check(self, claims: Sequence[Claim]) -> None:
         """Raises `Exhausted` if `append` would now."""
 
-    async def exists(self, run: str) -> bool: ...
+    async def status(self, run: str) -> Status | None: ...
 
     async def events(self, run: str, after: int = 0) -> list[Event]: ...
 
@@ -146,28 +166,48 @@ class Store(Protocol):
         """What was posted and is not yet journalled."""
 
     def files(self, name: str) -> Path:
-        """A private folder beside the journal."""
+        """A private folder of this store on this machine."""
 
     async def keep(self, digest: str, contract: bytes) -> None: ...
 
     async def contract(self, digest: str) -> bytes: ...
 
 
-def open_store(location: str | Path | None = None) -> Store:
+def open_store(location: "str | Path | Store | None" = None) -> Store:
     """The store at `location`, else at `UZDA_STORE`, else in the user's data folder."""
-    from uzda.journal.sqlite import SqliteStore
+    from uzda.journal.sql import SqlStore
 
-    return location if isinstance(location, SqliteStore) else SqliteStore.at(store_folder(location))
+    if isinstance(location, SqlStore):
+        return location
+    if isinstance(place := locate(location), Path):
+        from uzda.journal.sqlite import SqliteStore
+
+        return SqliteStore.at(place)
+    from uzda.journal.postgres import PostgresStore
+
+    return PostgresStore.at(place)
 
 
-def store_folder(location: str | Path | None) -> Path:
-    location = location or os.environ.get("UZDA_STORE")
-    if not isinstance(location, str | os.PathLike | None):
-        raise UsageError(f"A store is the path of a folder, not {location!r}.")
-    if not location:
-        from platformdirs import user_data_path
+def locate(location: object) -> Path | str:
+    """A folder, or the address of a PostgreSQL database."""
+    if not isinstance(location := location or os.environ.get("UZDA_STORE") or usual_folder(), str | os.PathLike):
+        raise UsageError(f"A store is the path of a folder or a postgresql:// address, not {location!r}.")
+    scheme, is_url, _ = str(location).strip().partition("://")
+    if not is_url:
+        return Path(location).expanduser()
+    if scheme not in ("postgresql", "postgres"):
+        raise UsageError(f"A store is a folder or a postgresql:// address. {scheme}:// addresses are not supported.")
+    if not _has_postgres():
+        raise UsageError('A PostgreSQL store needs an extra: pip install "uzda[postgres]"')
+    return str(location).strip()
 
-        location = user_data_path("uzda")
-    if "://" in str(location):
-        raise UsageError(f"A store is a folder. {str(location).partition('://')[0]}:// addresses are not supported.")
-    return Path(location).expanduser()
+
+@cache
+def _has_postgres() -> bool:
+    return all(map(find_spec, ("psycopg", "procrastinate")))
+
+
+def usual_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("uzda")

@@ -1,42 +1,52 @@
-"""The thread that writes to SQLite. Whatever queued up during one commit shares the next, and its flush."""
+"""The thread that writes to the database. Whatever queued up during one commit shares the next, and its flush."""
 
 import asyncio
 import contextlib
-import sqlite3
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+
+from uzda.types import StoreError
 
 T = TypeVar("T")
 
 
+class Unreachable(StoreError):
+    """The database is busy or gone, through no fault of what was to be written."""
+
+
+class Transactions(Protocol):
+    def transact(self, work: Callable[[Any], None], flush: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
 @dataclass(slots=True)
 class _Job:
-    work: Callable[[sqlite3.Connection], Any]
+    work: Callable[[Any], Any]
     flush: bool
-    waiter: asyncio.Future[None]
+    waiter: asyncio.Future[None] | None
     done: bool = False
     result: Any = None
     error: Exception | None = None
 
 
 class Writer:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Transactions) -> None:
         self._db = db
-        self._flushing: bool | None = None
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="uzda-journal", daemon=True)
         self._thread.start()
 
-    async def submit(self, work: Callable[[sqlite3.Connection], T], flush: bool) -> T:
+    async def submit(self, work: Callable[[Any], T], flush: bool) -> T:
         """Runs `work` in a transaction. The caller must learn how that ended, so a cancellation waits for it."""
         loop, cancelled = asyncio.get_running_loop(), False
         self._jobs.put(job := _Job(work, flush, loop.create_future()))
         while not job.done:
             try:
-                await job.waiter
+                await job.waiter  # type: ignore[misc]
             except asyncio.CancelledError:
                 job.waiter, cancelled = loop.create_future(), True
         if cancelled and (task := asyncio.current_task()):
@@ -45,6 +55,10 @@ class Writer:
         if job.error:
             raise job.error
         return job.result  # type: ignore[no-any-return]
+
+    def post(self, work: Callable[[Any], object]) -> None:
+        """From any thread, for work whose end nobody waits for."""
+        self._jobs.put(_Job(work, False, None))
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -62,23 +76,22 @@ class Writer:
         jobs = [job for job in queued if job]
         if jobs:
             self._commit(jobs)
-        for loop in {job.waiter.get_loop() for job in jobs}:
+        for loop in {job.waiter.get_loop() for job in jobs if job.waiter}:
             with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
-                loop.call_soon_threadsafe(_report, [job for job in jobs if job.waiter.get_loop() is loop])
+                loop.call_soon_threadsafe(
+                    _report, [job for job in jobs if job.waiter and job.waiter.get_loop() is loop]
+                )
         return len(jobs) == len(queued)
 
     def _commit(self, jobs: list[_Job]) -> None:
-        db, flush = self._db, any(job.flush for job in jobs)
+        def work(db: Any) -> None:
+            for job in jobs:
+                job.result = job.work(db)
+
         try:
-            if flush != self._flushing:
-                db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-                self._flushing = flush
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                for job in jobs:
-                    job.result = job.work(db)
+            self._db.transact(work, any(job.flush for job in jobs))
         except Exception as error:
-            if len(jobs) == 1 or getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
+            if len(jobs) == 1 or isinstance(error, Unreachable):
                 for job in jobs:
                     job.error = error
             else:  # one run's failure is not the others'
@@ -89,5 +102,5 @@ class Writer:
 def _report(jobs: list[_Job]) -> None:
     for job in jobs:
         job.done = True
-        if not job.waiter.done():
+        if job.waiter and not job.waiter.done():
             job.waiter.set_result(None)

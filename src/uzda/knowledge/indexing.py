@@ -57,9 +57,12 @@ class _Update:
 class Indexer:
     """One pass."""
 
-    def __init__(self, shelf: Shelf, finder: Finder, base: Path, listing: Listing) -> None:
+    def __init__(
+        self, shelf: Shelf, finder: Finder, base: Path, listing: Listing, read: dict[str, tuple[str, str]]
+    ) -> None:
+        """`read` is the stamp and digest of each file as this process last read it."""
         self.shelf, self.db, self.finder, self.base, self.listing = shelf, shelf.db, finder, base, listing
-        self.report = Report()
+        self.report, self.read = Report(), read
         self.gone: list[str] = []
         self.due: list[str] = []
         self.first = False
@@ -73,6 +76,11 @@ class Indexer:
             known = self.shelf.memo["files"] = dict(self.db.execute("SELECT path, stamp FROM files"))
         self.gone = sorted(known.keys() - self.listing.stamps.keys())
         due = (path for path in self.listing.stamps if known.get(path) != self._stamp(path))
+        if self.read:  # another machine's copy of a file has other times, and must not make ours due for ever
+            if (digests := self.shelf.memo.get("digests")) is None:
+                query = "SELECT path, digest FROM versions WHERE current = 1 AND model = ?"
+                digests = self.shelf.memo["digests"] = dict(self.db.execute(query, [self.finder.model]))
+            due = (path for path in due if self.read.get(path) != (self._stamp(path), digests.get(path)))
         self.due = sorted(due, key=lambda path: (path not in known, path))  # what is stale goes before what is new
         self.first = not self.db.execute("SELECT 1 FROM passes").fetchone()
         return bool(self.gone or self.due or self.first)
@@ -89,7 +97,9 @@ class Indexer:
             done += len(updates)
         progress(done, len(self.due), "")
         if self.first:
-            await self.shelf.transact(lambda: self.db.execute("INSERT INTO passes VALUES (unixepoch())"), writes=True)
+            await self.shelf.transact(
+                lambda: self.db.execute("INSERT INTO passes VALUES (?)", [time.time()]), writes=True
+            )
         return len(self.due) - done
 
     def _remove(self) -> None:
@@ -121,6 +131,7 @@ class Indexer:
             file.seek(0)
             data = file.read(formats.MAX_BYTES)
         update.digest = sha256(data).hexdigest()
+        self.read[update.path] = self._stamp(update.path), update.digest
         current = self.shelf.alone(lambda: self._current(update.path))
         if current and current[2:] == (update.digest, self.finder.model):
             return
@@ -133,17 +144,14 @@ class Indexer:
         update.vectors = [kept.get((it.text, it.heading)) for it in document.chunks]
 
     def _current(self, path: str) -> tuple[int, int, str, str] | None:
-        query = "SELECT id, number, digest, model FROM versions WHERE path = ? AND current"
+        query = "SELECT id, number, digest, model FROM versions WHERE path = ? AND current = 1"
         return self.db.execute(query, [path]).fetchone()  # type: ignore[no-any-return]
 
     def _vectors(self, id: int) -> dict[tuple[str, str], Vector]:
         """An edit leaves most chunks of a long document as they were."""
-        rows = self.db.execute(
-            """SELECT text, heading, model, vector FROM chunks JOIN vectors ON entry = id
-               WHERE id BETWEEN ? AND ? AND model = ?""",
-            (*span(id), self.finder.model),
-        )
-        return {(text, heading): Vector(*vector) for text, heading, *vector in rows}
+        known = {entry: it for entry, it in self.shelf.vectors(*span(id)) if it.model == self.finder.model}
+        rows = self.db.execute("SELECT id, text, heading FROM chunks WHERE id BETWEEN ? AND ?", span(id))
+        return {(text, heading): known[entry] for entry, text, heading in rows if entry in known}
 
     async def _embed(self, updates: list[_Update]) -> None:
         lacking = [
@@ -157,11 +165,9 @@ class Indexer:
 
     def _swap(self, update: _Update) -> None:
         db, path, document = self.db, update.path, update.document
-        db.execute(
-            """INSERT INTO files VALUES (?1, ?2, ?3, coalesce(?4, ''))
-               ON CONFLICT DO UPDATE SET stamp = ?2, fault = ?3, warnings = coalesce(?4, warnings)""",
-            (path, self._stamp(path), update.fault, document and " ".join(document.warnings)),
-        )
+        (warned,) = db.execute("DELETE FROM files WHERE path = ? RETURNING warnings", [path]).fetchone() or ("",)
+        warnings = " ".join(document.warnings) if document else warned
+        db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, self._stamp(path), update.fault, warnings))
         # Markdown that cannot be read may have been given an access list, which its old version lacks.
         if not document and not (update.fault and path.lower().endswith((".md", ".markdown"))):
             return
@@ -178,7 +184,11 @@ class Indexer:
             (number,) = db.execute("SELECT count(*) + 1 FROM versions WHERE path = ?", [path]).fetchone()
             (self.report.changed if number > 1 else self.report.added).append(path)
         row = path, number, update.digest, self.finder.model, encode(document.meta).decode(), at
-        (id,) = db.execute("INSERT INTO versions VALUES (NULL, ?, ?, 1, ?, ?, ?, ?) RETURNING id", row).fetchone()
+        (id,) = db.execute(
+            """INSERT INTO versions (path, number, digest, model, meta, at, current)
+               VALUES (?, ?, ?, ?, ?, ?, 1) RETURNING id""",
+            row,
+        ).fetchone()
         title = f"{Path(path).stem} {document.meta.get('title', '')}"
         for entry, (chunk, vector) in enumerate(zip(document.chunks, update.vectors, strict=True), id << BITS):
             db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", (entry, *chunk))
@@ -186,8 +196,8 @@ class Indexer:
 
     def sum_up(self) -> Report:
         report, db = self.report, self.db
-        report.documents = db.execute("SELECT count(*) FROM versions WHERE current").fetchone()[0]
-        report.chunks = db.execute("SELECT count(*) FROM words_docsize").fetchone()[0]
+        report.documents = db.execute("SELECT count(*) FROM versions WHERE current = 1").fetchone()[0]
+        report.chunks = self.shelf.size()
         for path, fault in db.execute("SELECT path, fault FROM files WHERE fault != ''").fetchall():
             stays = self._current(path)
             report.skipped[path] = f"{fault} Version {stays[1]} is still searched." if stays else fault

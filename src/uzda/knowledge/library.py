@@ -17,7 +17,8 @@ from uzda.knowledge.finder import Finder, Found
 from uzda.knowledge.folder import Folder, covers
 from uzda.knowledge.formats import Chunk
 from uzda.knowledge.indexing import FORMATS, Indexer, Progress, Report, reading
-from uzda.knowledge.shelf import BITS, Query, Shelf, open_shelf, path_of, span
+from uzda.knowledge.shelf import BITS, Query, Shelf, span
+from uzda.knowledge.shelves import named, open_shelf
 from uzda.types import Json, UsageError, check_caller, suggest
 
 RERANKED = 10
@@ -59,7 +60,9 @@ class _Catalogue:
         self.documents: dict[int, _Document] = {}
         self.guarded: defaultdict[frozenset[frozenset[str]], list[int]] = defaultdict(list)
         """The documents by their access lists, each of which must admit the caller."""
-        for id, file, number, stored in shelf.db.execute("SELECT id, path, number, meta FROM versions WHERE current"):
+        for id, file, number, stored in shelf.db.execute(
+            "SELECT id, path, number, meta FROM versions WHERE current = 1"
+        ):
             meta = {"type": PurePosixPath(file).suffix[1:].lower()} | decode(stored) | {"path": file}
             lists = [readers for pattern, readers in access if covers(pattern, file)]
             if "access" in meta:
@@ -96,6 +99,7 @@ class Library:
         self.settings = folder.settings
         self._whose = name, str(folder.base), *sorted(folder.roots)
         self._looked = self._rest = 0.0
+        self._read: dict[str, tuple[str, str]] = {}
         self._told: set[tuple[str, str]] = set()
 
     async def index(self, progress: Progress | None = None) -> Report:
@@ -139,7 +143,7 @@ class Library:
                 for id, number, at in rows.fetchall()
             ]
             if not found:
-                known = (path for (path,) in shelf.db.execute("SELECT path FROM versions WHERE current"))
+                known = (path for (path,) in shelf.db.execute("SELECT path FROM versions WHERE current = 1"))
                 raise UsageError(f"There is no document '{file}'. {suggest(file, known)}")
             return found
 
@@ -159,7 +163,7 @@ class Library:
 
     async def _shelf(self) -> Shelf:
         self._held = self._store()  # so that the store stays open between searches
-        return await open_shelf(path_of(self._held.files("knowledge"), *self._whose), FORMATS, self._held.seal)
+        return await open_shelf(self._held, named("knowledge", *self._whose), FORMATS)
 
     async def _fresh(self) -> Shelf:
         shelf = await self._shelf()
@@ -175,10 +179,12 @@ class Library:
 
     async def _pass(self, shelf: Shelf, progress: Progress, patience: float) -> Indexer:
         began = time.monotonic()
-        indexer = Indexer(shelf, self._finder, self._folder.base, await asyncio.to_thread(self._folder.list))
+        indexer = Indexer(
+            shelf, self._finder, self._folder.base, await asyncio.to_thread(self._folder.list), self._read
+        )
         work, cost = await shelf.transact(indexer.compare), time.monotonic() - began
         while work:
-            if release := await self._held.hold(f"index {shelf.path}"):
+            if release := await self._held.hold(f"index {shelf.name}"):
                 try:  # the files may have changed while another had the turn
                     indexer.listing = await asyncio.to_thread(self._folder.list)
                     await shelf.transact(indexer.compare)

@@ -16,7 +16,7 @@ from uzda.data import clean
 from uzda.journal.store import Store
 from uzda.knowledge.finder import Finder, Found
 from uzda.knowledge.formats import tokens
-from uzda.knowledge.shelf import open_shelf, path_of
+from uzda.knowledge.shelves import exists, named, open_shelf
 from uzda.masking import environment
 from uzda.memory.ranking import RERANKED, candidates, reading
 from uzda.memory.records import FORMATS, Access, Memory, Records, folder_of
@@ -52,8 +52,9 @@ class Memories:
 
     async def records(self, user: str | None, team: str | None, *, create: bool = False) -> Records | None:
         self._held = self._store()  # so that the store stays open between calls
-        path = path_of(folder_of(self._held, None if team else user), self.name, team or "")
-        return Records(await open_shelf(path, FORMATS, self._held.seal)) if create or path.exists() else None
+        name = named(folder_of(None if team else user), self.name, team or "")
+        there = create or await exists(self._held, name)
+        return Records(await open_shelf(self._held, name, FORMATS)) if there else None
 
 
 class Scope:
@@ -155,7 +156,8 @@ class Scope:
         for text in (new.text, *filter(None, [new.about])):
             if not isinstance(text, str) or not text.strip() or len(text) > MAX_TEXT or clean(text) != text:
                 raise UsageError(f"A memory is UTF-8 text of 1 to {MAX_TEXT:,} characters.")
-        new.text, vault = environment()(new.text), self._finder.vault
+        new.text, vault = environment()(new.text).replace("\0", " "), self._finder.vault
+        new.about = new.about and new.about.replace("\0", " ")  # PostgreSQL reads no JSON that has it
         new.personal = vault.within(reading(new)) if vault else []
         (vector,) = await self._finder.vectors([reading(new)])
 
@@ -194,7 +196,7 @@ class Scope:
         An allergy matters to "book a table" though no ranker would say so, and so facts and preferences fill what room
         is left. A mark costs the run its freedom, so a secret or an untrusted summary comes only if it is relevant.
         """
-        others = "state = 'current' AND NOT (body ->> 'kind' = 'summary' AND run IS ?)"
+        others = "state = 'current' AND NOT (body ->> 'kind' = 'summary' AND coalesce(run, '-') = ?)"
         newest = f"number IN (SELECT number FROM memories WHERE {others} ORDER BY number DESC LIMIT 300)"
         preferences = "state = 'current' AND body ->> 'kind' = 'preference'"
         known = await self._each("", lambda it: it.where(f"{newest} OR {preferences}", self.run or ""))

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from uzda.journal.store import Store
-from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector, path_of
+from uzda.knowledge.shelf import BITS, TABLES, Shelf, Vector
+from uzda.knowledge.shelves import named
 from uzda.knowledge.words import stemmed, terms
 from uzda.memory.gist import gist
 from uzda.types import Kind, UsageError
@@ -80,9 +79,9 @@ class Access(Struct, frozen=True):
     run: str | None
 
 
-def folder_of(store: Store, user: str | None) -> Path:
+def folder_of(user: str | None) -> str:
     """Of a user's shelves, one for each agent, or else of all teams'."""
-    return path_of(store.files("memory"), user).with_suffix("") if user else store.files("memory") / "teams"
+    return named("memory", user, suffix="") if user else "memory/teams"
 
 
 class Records:
@@ -98,8 +97,7 @@ class Records:
         return found
 
     def numbered(self, numbers: Iterable[int]) -> list[Memory]:
-        listed = msgspec.json.encode([*numbers]).decode()
-        return self.where("+state = 'current' AND number IN (SELECT value FROM json_each(?))", listed)
+        return self.where(f"+state = 'current' AND number IN ({','.join(f'{it:d}' for it in (0, *numbers))})")
 
     def line(self, number: int) -> list[Memory]:
         return self.where("line = (SELECT line FROM memories WHERE number = ?)", number)
@@ -123,7 +121,8 @@ class Records:
         outdated = newest if newest and newest.at > new.at and not replaces else None
         standing = (outdated.number, "superseded") if outdated else (None, "current")
         row = *standing, key, said, _topic(new), new.run, new.expires, time.time(), vector.model if vector else ""
-        query = "INSERT INTO memories VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
+        query = """INSERT INTO memories (successor, state, key, gist, topic, run, expires, used, model, body)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"""
         (number,) = self.db.execute(query, (*row, msgspec.json.encode(new).decode())).fetchone()
         self.db.execute("UPDATE memories SET line = number WHERE number = ?", [number])
         for it in rivals:
@@ -190,7 +189,7 @@ class Records:
                 words = set(stemmed(it.text).split())
                 if it.run in runs or any(len(wanted & words) > len(wanted) * 0.6 for wanted in said):
                     doomed += [other for other in self.line(it.number) if other not in doomed]
-        self.db.executemany("REPLACE INTO untold VALUES (?)", [[run] for run in runs])
+        self.db.executemany("INSERT INTO untold VALUES (?) ON CONFLICT DO NOTHING", [[run] for run in runs if run])
         self._delete(doomed)
         return doomed
 
@@ -199,7 +198,7 @@ class Records:
 
     def erase(self, user: str) -> None:
         """What they wrote, and their name in the log."""
-        logged = self.db.execute("UPDATE log SET user = '(erased)', run = NULL WHERE user = ?", [user]).rowcount
+        logged = self.db.execute('UPDATE log SET "user" = ?, run = NULL WHERE "user" = ?', ("(erased)", user)).rowcount
         if not self.withdraw("body ->> 'by' = ?", user) and logged:
             self.shelf.scrub()
 
@@ -217,7 +216,7 @@ class Records:
             self.db.executemany("UPDATE memories SET used = ? WHERE number = ?", [(now, it.number) for it in memories])
 
     def log(self) -> list[Access]:
-        rows = self.db.execute("SELECT * FROM log ORDER BY rowid")
+        rows = self.db.execute('SELECT at, "user", action, ids, run FROM log ORDER BY rowid')
         return [Access(at, user, action, ids.split(), run) for at, user, action, ids, run in rows]
 
 

@@ -1,6 +1,5 @@
 """Access, erasure, consent and retention. Each leaves a notice in the store, with no content."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from msgspec import Struct
 from uzda.data import plain
 from uzda.journal.journal import read
 from uzda.journal.store import Store, open_store
-from uzda.knowledge.shelf import open_shelf
+from uzda.knowledge import shelves as kept
 from uzda.memory.records import FORMATS, Memory, Records, folder_of
 from uzda.run import retention
 from uzda.run.result import Result
@@ -38,13 +37,13 @@ def _named(user: str) -> None:
     check_caller(user)
 
 
-async def _shelves(store: Store, folder: Path) -> list[Records]:
-    return [Records(await open_shelf(path, FORMATS, store.seal)) for path in sorted(folder.rglob("*.db"))]
+async def _shelves(store: Store, folder: str) -> list[Records]:
+    return [Records(await kept.open_shelf(store, name, FORMATS)) for name in await kept.names(store, folder)]
 
 
 async def _memories(store: Store, user: str) -> list[tuple[Records, list[Memory]]]:
     """Their own, under every agent, and those that they gave to teams."""
-    shelves = await _shelves(store, folder_of(store, user)) + await _shelves(store, folder_of(store, None))
+    shelves = await _shelves(store, folder_of(user)) + await _shelves(store, folder_of(None))
     return [(it, await it.shelf.transact(partial(it.where, "body ->> 'by' = ?", user))) for it in shelves]
 
 
@@ -76,7 +75,7 @@ async def erase(user: str, *, store: Location = None, by: str | None = None, dry
     await retention.drop(opened, runs)
     for records, _ in shelves:
         await records.shelf.transact(partial(records.erase, user), writes=True)
-    shutil.rmtree(folder_of(opened, user), ignore_errors=True)
+    await kept.remove(opened, folder_of(user))
     await opened.notice("erase", user, None if by == user else by, f"{erasure.runs} runs, {erasure.memories} memories")
     await opened.scrub()
     return erasure
@@ -100,7 +99,7 @@ async def purge(agent: "Agent") -> int:
     """Deletes the agent's runs that are past `privacy.keep`, and every expired memory. Gives the number of runs."""
     store, keep = agent.store, agent.binding.keep
     count = await retention.expire(store, agent.name, keep) if keep else 0
-    for records in await _shelves(store, store.files("memory")):
+    for records in await _shelves(store, "memory"):
         await records.shelf.transact(records.expire, writes=True)
     if count:
         await store.scrub()

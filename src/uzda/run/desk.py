@@ -26,6 +26,10 @@ _HOW = {
 }
 
 
+class MidTurn(UsageError):
+    """The run has no owner, and its last turn is not over."""
+
+
 class Speaker(NamedTuple):
     user: str | None
     team: str | None
@@ -158,7 +162,7 @@ def asks_again(ledger: Ledger, said: Said) -> bool:
     """Whether a call repeats the last one, whose caller may never have learnt how that ended."""
     if not said.call or said.call != ledger.said[-1].call:
         return False
-    since = takewhile(lambda it: not isinstance(it, Said), reversed(ledger.events))
+    since = [*takewhile(lambda it: not isinstance(it, Said), reversed(ledger.events))][:-1]  # a worker's start is none
     return ledger.status not in ("done", "stopped") or any(isinstance(it, Resumed) for it in since)
 
 
@@ -177,7 +181,7 @@ async def speak(journal: Journal, said: Said) -> None:
     if ledger.status not in ("done", "stopped") and not requests:
         if ledger.ended and ledger.ended.until:
             raise UsageError(f"Run {run} is asleep in the middle of a turn. Wait until it has woken, or cancel it.")
-        raise UsageError(f"Run {run} is in the middle of a turn. Resume it first.")
+        raise MidTurn(f"Run {run} is in the middle of a turn. Resume it first.")
     if said.call and requests:
         raise UsageError(f"An earlier call waits for a person to settle {requests[0].id}. No other is made until then.")
     question = next((request for request in requests if request.kind == "question"), None)

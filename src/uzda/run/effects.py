@@ -13,7 +13,7 @@ from uzda.run.run import Run, log, trace
 from uzda.run.stops import Failure
 from uzda.tools.threads import Attempt
 from uzda.tools.tool import Tool
-from uzda.types import Json, ToolError
+from uzda.types import Json, StoreError, ToolError
 
 REPEATS = 2
 
@@ -99,7 +99,14 @@ class Deed:
         """Executes and verifies. The intent is already on disk."""
         assert self.tool
         # The lock outlasts a time-out and this owner, so whoever comes next can tell that the thread lives on.
-        release = await self.run.journal.store.hold(self._lock(len(self.state.intents)))
+        store, run = self.run.journal.store, self.run.ledger.run
+        release = await store.hold(self._lock(len(self.state.intents)), attempt_of=run)
+        try:
+            store.fence(run)  # the process may have been frozen since, and someone else have gone on
+        except StoreError:
+            if release:
+                release()
+            raise
         attempt = self.run.start(self.origin, self.tool.hook, values, release)
         try:
             ended = await attempt.wait(self.tool.facts.timeout)
@@ -163,7 +170,7 @@ class Deed:
             if found is False and ended and self._disprove():
                 return None
             reason = "`verify` finds no effect" + (
-                ", after a repeat." if ended else ", but the attempt is still running."
+                ", after a repeat." if ended else ", but the attempt may still be running."
             )
         if found:
             return self._confirm("The call gave no result, but a check confirmed that it took effect.")

@@ -34,8 +34,13 @@ class Nowhere(Model):
     async def mail(self, run: str) -> list[Event]:
         return []
 
-    async def hold(self, name: str) -> Callable[[], None]:
+    async def hold(self, name: str, **_: object) -> Callable[[], None]:
         return lambda: None
+
+    def fence(self, run: str) -> None: ...
+
+    def may_have_mail(self, run: str) -> bool:
+        return False
 
     async def reply(self, prompt: Prompt, emit: object) -> Reply:
         raise NotImplementedError

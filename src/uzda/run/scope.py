@@ -128,7 +128,8 @@ class Scope:
         """Runs beside the work, so that a cancellation does not wait for a slow model."""
         while not self.ledger.cancelled:
             await asyncio.sleep(0.5)
-            await self.journal.collect()
+            if self.journal.store.may_have_mail(self.ledger.run):
+                await self.journal.collect()
         for deadline in self._deadlines:
             if not deadline.expired():
                 deadline.reschedule(0)

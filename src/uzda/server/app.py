@@ -1,12 +1,11 @@
 """Puts the server together, and runs it until it is told to stop."""
 
 import asyncio
-import resource
 import socket
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Collection
+from contextlib import nullcontext
 from importlib.metadata import version
-from types import FrameType
+from typing import Any
 
 import prometheus_client as prometheus
 import uvicorn
@@ -14,14 +13,14 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from uzda.binding.cast import Cast
 from uzda.server import console
-from uzda.server.channels import clock, firing
+from uzda.server.channels import firing
 from uzda.server.door import Door
-from uzda.server.floor import Floor, busy, log
+from uzda.server.floor import Floor, busy
 from uzda.server.oidc import Provider
 from uzda.server.protocols import a2a, mounts
 from uzda.server.routes import router
+from uzda.server.shift import shift
 from uzda.server.views import refusal
 from uzda.types import UsageError, UzdaError
 
@@ -70,10 +69,8 @@ def _add_checks(app: FastAPI, floor: Floor) -> None:
 
 
 class _Server(uvicorn.Server):
-    stop: Callable[[], None]
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.stop()
+    def capture_signals(self) -> Any:
+        return nullcontext()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -85,43 +82,12 @@ def listen(host: str, port: int) -> socket.socket:
     return on
 
 
-async def prepare(floor: Floor, provider: Provider | None) -> None:
-    """Whatever is wrong with the set-up is said to the one who starts the server, and not to its first caller."""
-    for agent in floor.agents.values():
-        await Cast(agent.binding).check()
-        await agent.binding.prepare(None, (), None)
-    await clock.prepare(floor)
-    if provider:
-        await provider.fetch()
-    with suppress(ValueError, OSError):  # each caller and each request to a model takes a socket
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-
-
 async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
     """A signal ends new work at once. Those who wait or watch are served until their runs are over."""
-    config = uvicorn.Config(door, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=2)
-    server, loop, told = _Server(config), asyncio.get_running_loop(), asyncio.Event()
-
-    def stop() -> None:
-        floor.close()
-        loop.call_soon_threadsafe(told.set)
-
-    def broken(task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and task.exception():  # better to be restarted than to seem well
-            log.error("The server cannot go on.", exc_info=task.exception())
-            stop()
-
-    async def wind_down() -> None:
-        await told.wait()
-        await floor.drain()
-        server.should_exit = True
-
-    server.stop = stop
-    chores = [asyncio.create_task(it) for it in (floor.tend(), clock.tick(floor), wind_down())]
-    for task in chores:
-        task.add_done_callback(broken)
+    server = _Server(uvicorn.Config(door, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=2))
+    serving = asyncio.create_task(server.serve([on]))
     try:
-        await server.serve([on])
+        await shift(floor)
     finally:
-        for task in chores:
-            task.cancel()
+        server.should_exit = True
+        await serving

@@ -3,27 +3,25 @@
 import asyncio
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from math import ceil
 
 from fastapi import HTTPException
 
 from uzda.agent import Agent
 from uzda.journal.events import Answered, Delta, Ended, Event, Said
-from uzda.journal.journal import Busy, read
-from uzda.run import desk
-from uzda.run.driver import INTERRUPTED
+from uzda.journal.journal import Busy
 from uzda.run.result import Result
 from uzda.types import UsageError, UzdaError
 
 log = logging.getLogger("uzda")
 Work = Callable[..., Awaitable[Result]]
 """A method of an agent that lacks only `watch=`."""
-_TICK, _RETRY, _PERIOD = 1, 60, 60
+TICK, _PERIOD = 1, 60
 
 
 def busy(why: str, seconds: float, status: int = 429) -> HTTPException:
@@ -38,7 +36,7 @@ class Job:
     """Set once something of it is on disk, or it is over."""
 
 
-class Floor:
+class Floor(ABC):
     def __init__(self, agents: Sequence[Agent], most: int, rate: int, grace: float) -> None:
         self.agents, self.store = {it.name: it for it in agents}, agents[0].store
         if len(self.agents) < len(agents):
@@ -50,13 +48,14 @@ class Floor:
         self.sayings = {guard.say for it in layers for _, _, guard in it.guards.each() if guard.say}
         self.jobs: set[Job] = set()
         self.closes: float | None = None
+        self.closing = asyncio.Event()
         self.on_end: Callable[[Result], None] = lambda _: None
         self.stirred = asyncio.Event()
         """Set when there may be a new alarm."""
         self._counts, self._until = Counter[str](), 0.0
         self._by_user: Counter[str | None] = Counter()
         self._followers: defaultdict[str, set[asyncio.Queue[Event]]] = defaultdict(set)
-        self._put_off: dict[str, float] = {}
+        self._over = False
 
     def count(self, user: str) -> None:
         """Holds a caller to the rate."""
@@ -69,10 +68,14 @@ class Floor:
     def just_over(self, user: str) -> bool:
         return self._counts[user] == self.rate + 1
 
+    @property
+    def load(self) -> int:
+        return len(self.jobs)
+
     def admit(self, user: str) -> None:
         if self.closes:
             raise busy("The server is shutting down.", 5, 503)
-        if len(self.jobs) >= self.most or self._by_user[user] >= max(self.most // 10, 1):
+        if self.load >= self.most or self._by_user[user] >= max(self.most // 10, 1):
             raise busy("There are too many runs at work. Nothing was done.", 1)
 
     async def submit(self, user: str, work: Work, run: str = "", *, says: bool = False) -> Job:
@@ -93,8 +96,7 @@ class Floor:
             if event.seq and (heard or not says):
                 job.run = event.run
                 job.taken.set()
-            for queue in self._followers.get(job.run, ()):
-                queue.put_nowait(event)
+            self._spread(job.run, event)
 
         def end(task: "asyncio.Future[Result]") -> None:
             self.jobs.remove(job)
@@ -102,14 +104,12 @@ class Floor:
             if not self._by_user[user]:
                 del self._by_user[user]
             error = None if task.cancelled() else task.exception()
-            if (
-                error and not isinstance(error, Busy) and (user is None or job.taken.is_set())
-            ):  # nobody else hears of it
-                self._put_off[job.run] = time.monotonic() + _RETRY
+            unheard = user is None or job.taken.is_set()
+            if error and unheard and not isinstance(error, Busy) and not self._over:
+                self._failed(job.run)
                 log.error("Run %s: %s", job.run, error, exc_info=None if isinstance(error, UzdaError) else error)
             elif not error and not task.cancelled() and job.taken.is_set():
-                self.on_end(task.result())
-                self.stirred.set()
+                self._count_stop(user, task.result())
             job.taken.set()
 
         self.jobs.add(job := Job(run))
@@ -118,11 +118,31 @@ class Floor:
         job.task.add_done_callback(end)
         return job
 
-    async def follow(self, run: str, after: int) -> AsyncGenerator[Event | None, None]:
-        """Stored events, and deltas, until the run stands still. None comes with each second in which nothing did."""
+    def _count_stop(self, user: str | None, result: Result) -> None:
+        self.on_end(result)
+        self.stirred.set()
+
+    def _failed(self, run: str) -> None:
+        return None
+
+    def _spread(self, run: str, event: Event) -> None:
+        for queue in self._followers.get(run, ()):
+            queue.put_nowait(event)
+
+    @contextmanager
+    def _news(self, run: str) -> Iterator["asyncio.Queue[Event]"]:
         self._followers[run].add(queue := asyncio.Queue[Event]())
         try:
-            still = (await read(self.store, run)).status != "running"
+            yield queue
+        finally:
+            self._followers[run].remove(queue)
+            if not self._followers[run]:
+                del self._followers[run]
+
+    async def follow(self, run: str, after: int) -> AsyncGenerator[Event | None, None]:
+        """Stored events, and deltas, until the run stands still. None comes with each second in which nothing did."""
+        with self._news(run) as queue:
+            still = await self.store.status(run) != "running"
             while True:
                 for event in await self.store.events(run, after):
                     after = event.seq
@@ -131,59 +151,35 @@ class Floor:
                 if still or (self.closes and not self._has(run)):
                     return
                 try:  # another process may have the run, and tells nobody
-                    while isinstance(news := await asyncio.wait_for(queue.get(), _TICK), Delta):
+                    while isinstance(news := await asyncio.wait_for(queue.get(), TICK), Delta):
                         yield news
                 except TimeoutError:
-                    if not await self.store.events(run, max(after - 1, 0)):
+                    if not await self.store.status(run):
                         return  # it has been erased
                     yield None
-        finally:
-            self._followers[run].remove(queue)
-            if not self._followers[run]:
-                del self._followers[run]
 
     def _has(self, run: str) -> bool:
         return any(it.run == run for it in self.jobs)
 
+    @abstractmethod
     async def tend(self) -> None:
-        """Resumes what a crash or a shutdown broke off, and from then on whatever falls due or loses its owner."""
-        with suppress(UzdaError):  # the loop below reports a store that fails
-            await self._resume_broken()
-        while not self.closes:
-            try:
-                for agent in self.agents.values():
-                    await self._resume(agent, await desk.due_runs(self.store, agent.name))
-                    # Those whose owner lives are refused as busy.
-                    await self._resume(agent, await self.store.runs(statuses=("running",), agent=agent.name))
-            except UzdaError as error:
-                log.error("Cannot look for runs that are due: %s", error)
-            await asyncio.sleep(_TICK)
-
-    async def _resume_broken(self) -> None:
-        for agent in self.agents.values():
-            for run in reversed(await self.store.runs(statuses=("failed",), agent=agent.name)):
-                await asyncio.sleep(0)
-                if (ended := (await read(self.store, run)).ended) and (ended.why or "").startswith(INTERRUPTED):
-                    await self._resume(agent, [run])
-
-    async def _resume(self, agent: Agent, runs: list[str]) -> None:
-        self._put_off = {run: until for run, until in self._put_off.items() if until > time.monotonic()}
-        skipped = {*self._put_off, *(it.run for it in self.jobs)} if runs else ()
-        for run in (it for it in runs if it not in skipped):
-            while self._by_user[None] >= max(self.most // 2, 1):  # the rest is left for callers
-                await asyncio.sleep(0.05)
-            if not self.closes:
-                self.begin(None, partial(agent.resume, run), run)
+        """Carries on whatever falls due or loses its owner, rings the alarms, and listens to the bots."""
 
     def close(self) -> None:
         self.closes = self.closes or time.monotonic() + self.grace
+        self.closing.set()
 
     async def drain(self) -> None:
-        """What does not finish in time is journalled as interrupted, for the next start."""
         self.close()
         assert self.closes
         if tasks := [it.task for it in self.jobs]:
             await asyncio.wait(tasks, timeout=max(self.closes - time.monotonic(), 0))
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+        if self.jobs:
+            await self._break_off()
+
+    async def _break_off(self) -> None:
+        """What has not finished in time is journalled as interrupted, for the next start."""
+        self._over = True
+        for task in (tasks := [it.task for it in self.jobs]):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

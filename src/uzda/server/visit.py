@@ -49,14 +49,18 @@ class Visit:
         self, agent: str | None, after: str | None, limit: int, text: str = "", **which: Any
     ) -> tuple[list[Result], Json]:
         which["agent"] = [self.agent(agent).name] if agent else [*self.floor.agents]
-        if after is not None and not await self.floor.store.exists(after):
+        if after is not None and not await self.floor.store.status(after):
             raise HTTPException(404, "The page that `after` names is gone. Begin again.")
         if text:
             ids, last = await search(self.floor, self.caller, text, after, limit, **which)
         else:
             ids = await self.floor.store.runs(after=after, limit=limit + 1, **which)
             last = ids[limit - 1] if ids[limit:] else None
-        ledgers = [await read(self.floor.store, it) for it in ids[:limit]]
+        ledgers = []
+        for run in ids[:limit]:
+            with suppress(UsageError):  # it has just been erased
+                ledgers.append(await read(self.floor.store, run))
+            await asyncio.sleep(0)
         return [Result(it) for it in ledgers if may_see(self.caller, it.started)], last
 
     async def say(self, agent: Agent, text: str, **options: Any) -> Job:

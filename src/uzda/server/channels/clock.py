@@ -1,9 +1,7 @@
 """Rings the store's alarms. One is replaced by what follows it only once its work is done, so none is lost."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from fastapi import HTTPException
@@ -13,7 +11,7 @@ from uzda.agent import Agent
 from uzda.journal.alarms import Alarm, Cron, Errand, News, Reminder, Update
 from uzda.server.channels import firing, letters, notices, telegram
 from uzda.server.floor import Floor, log
-from uzda.types import StoreError, UzdaError
+from uzda.types import UzdaError
 
 _HANDLERS: dict[type, Callable[[Floor, Agent, Alarm, Any], Awaitable[list[Alarm]]]] = {
     Cron: firing.on_cron,
@@ -22,7 +20,7 @@ _HANDLERS: dict[type, Callable[[Floor, Agent, Alarm, Any], Awaitable[list[Alarm]
     Errand: notices.on_errand,
     Update: telegram.on_update,
 }
-_LONGEST_PAUSE, _AT_ONCE = 3600, 200
+_LONGEST_PAUSE, AT_ONCE = 3600, 200
 
 
 async def prepare(floor: Floor) -> None:
@@ -42,14 +40,13 @@ async def prepare(floor: Floor) -> None:
             await floor.store.rearm(None, crons)
 
 
-async def ring(floor: Floor, key: str) -> None:
-    """Unless it has been cancelled or rung meanwhile. The caller sees to it that nobody else is at it now."""
-    for alarm in await floor.store.alarms(key=key, before=time.time()):
-        try:
-            following = await _HANDLERS[type(alarm.what)](floor, floor.agents[alarm.agent], alarm, alarm.what)
-        except Exception as error:
-            following = _again(alarm, error)
-        await floor.store.rearm(alarm, following)
+async def ring(floor: Floor, alarm: Alarm) -> None:
+    """The caller sees to it that nobody else is at it now."""
+    try:
+        following = await _HANDLERS[type(alarm.what)](floor, floor.agents[alarm.agent], alarm, alarm.what)
+    except Exception as error:
+        following = _again(alarm, error)
+    await floor.store.rearm(alarm, following)
 
 
 def _again(alarm: Alarm, error: Exception) -> list[Alarm]:
@@ -60,39 +57,3 @@ def _again(alarm: Alarm, error: Exception) -> list[Alarm]:
     log.error("%s: %s %s.", alarm.key, error, fate, exc_info=None if isinstance(error, UzdaError) else error)
     pause = min(max(2**alarm.tries, getattr(error, "again", 0) or 0), _LONGEST_PAUSE)
     return [] if last else [replace(alarm, at=time.time() + float(pause), tries=min(alarm.tries + 1, firing.TRIES))]
-
-
-async def tick(floor: Floor) -> None:
-    lanes: set[str] = set()
-
-    async def ring_all(lane: str, due: list[Alarm]) -> None:
-        try:
-            if release := await floor.store.hold(f"alarm {lane}"):
-                try:
-                    for alarm in due:
-                        await ring(floor, alarm.key)
-                    floor.stirred.set()
-                finally:
-                    release()
-        except StoreError as error:
-            log.error("%s", error)
-        finally:
-            lanes.remove(lane)
-
-    async with asyncio.TaskGroup() as group:
-        for agent, bot in telegram.bots(floor).items():
-            group.create_task(telegram.listen(floor, agent, bot))
-        while not floor.closes:
-            floor.stirred.clear()
-            found: dict[str, list[Alarm]] = {}
-            with suppress(StoreError):  # `tend` reports it
-                for name in floor.agents:
-                    for alarm in await floor.store.alarms(agent=name, before=time.time(), limit=5 * _AT_ONCE):
-                        found.setdefault(alarm.lane or alarm.key, []).append(alarm)
-            for lane, due in found.items():
-                if lane not in lanes and len(lanes) < _AT_ONCE:
-                    lanes.add(lane)
-                    group.create_task(ring_all(lane, due))
-            await asyncio.sleep(0.02)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(floor.stirred.wait(), 1)

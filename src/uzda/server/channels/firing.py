@@ -29,7 +29,7 @@ router = APIRouter(responses={it: {"model": bodies.Problem} for it in ("4XX", 42
 
 
 async def _start(floor: Floor, agent: Agent, text: str, via: str, key: str, **options: Any) -> str:
-    if await floor.store.exists(run := agent.key(key, options["user"], via)):  # even if its text has changed since
+    if await floor.store.status(run := agent.key(key, options["user"], via)):  # even if its text has changed since
         return run
     work = partial(agent.run, text, via=via, key=key, untrusted=True, **options)
     return (await floor.submit(f"{agent.name}\n{via}", work, says=True)).run  # no caller has such a name

@@ -80,7 +80,7 @@ def _hears(it: Recipient, ledger: Ledger, event: Event, via: str) -> bool:
 async def on_errand(floor: Floor, agent: Agent, alarm: Alarm, errand: Errand) -> list[Alarm]:
     contract = agent.binding.contract
     to = _recipients(agent).get(errand.to)
-    if not await floor.store.exists(errand.run):
+    if not await floor.store.status(errand.run):
         return []
     event = (ledger := await read(floor.store, errand.run)).events[errand.seq - 1]
     if isinstance(event, Asked) and (event.request.expired or event.request not in ledger.open_requests()):

@@ -43,7 +43,11 @@ def bots(floor: Floor) -> dict[Agent, Bot]:
     return found
 
 
-async def listen(floor: Floor, agent: Agent, bot: Bot) -> None:
+async def listen_to_all(floor: Floor) -> None:
+    await asyncio.gather(*(_listen(floor, agent, bot) for agent, bot in bots(floor).items()))
+
+
+async def _listen(floor: Floor, agent: Agent, bot: Bot) -> None:
     """Telegram lets only one program ask for a bot's updates, so the processes of a store take turns."""
     offset = 0
     while True:

@@ -60,7 +60,7 @@ class Turn:
         guest, given = self.guest, self.given
         yield _line(ui.RunStartedEvent(thread_id=given.thread_id, run_id=given.run_id, protocol_version="1.0"))
         try:
-            before = await guest.look(self.run) if await guest.agent.store.exists(self.run) else None
+            before = await guest.look(self.run) if await guest.agent.store.status(self.run) else None
             job = await (self._resume(before) if given.resume else self._say(before))
             async for line in self._drafts(max(it.seq for it in before.events) if before else 0):
                 yield line

@@ -70,7 +70,7 @@ class Chat:
         return await self.guest.begin(self.lines[-1], key=digest(self.lines), via=VIA, **options)
 
     async def _new_thread(self) -> str:
-        taken = await self.guest.agent.store.exists(self.guest.agent.thread(self.home, self.guest.user))
+        taken = await self.guest.agent.store.status(self.guest.agent.thread(self.home, self.guest.user))
         return f"{VIA}:{secrets.token_hex(16)}" if taken else self.home
 
     async def _repeated(self, since: float | None, options: dict[str, Any]) -> Ledger | None:

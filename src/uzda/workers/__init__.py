@@ -1,0 +1,1 @@
+"""Runs on many machines: PostgreSQL holds the state, and Procrastinate places the work."""

@@ -1,0 +1,92 @@
+"""Takes jobs from Procrastinate, through restarts of the database. The store's triggers make them."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from hashlib import md5
+from typing import Any, LiteralString
+
+from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
+from procrastinate.exceptions import ConnectorException
+
+from uzda.journal.postgres import PostgresStore
+from uzda.journal.postgres.lease import REAP, SECONDS
+from uzda.types import StoreError
+
+Handler = Callable[[str, str, int], Awaitable[None]]
+"""Takes the agent, the id of a run or an alarm, and the number of the job. If it raises, the job is done again."""
+log = logging.getLogger("uzda")
+
+
+class _Connector(PsycopgConnector):
+    """A job whose end was not noted would stay this worker's for ever, so the worker must start afresh."""
+
+    broken: asyncio.Event
+
+    async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
+        try:
+            await super().execute_query_async(query, **arguments)
+        except ConnectorException:
+            self.broken.set()
+            if "finish_job" not in query and "retry_job" not in query:  # nobody awaits those
+                raise
+
+
+async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tuple[Handler, int]]) -> None:
+    """Each task has, for each agent, its own queue and that many places, so none can starve another."""
+    logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
+    queues = {
+        f"{task} {md5(it.encode(), usedforsecurity=False).hexdigest()}": (task, it) for task in tasks for it in agents
+    }
+
+    async def do(context: JobContext, id: str) -> None:
+        task, agent = queues[context.job.queue]
+        await tasks[task][0](agent, id, context.job.id or 0)
+
+    while True:
+        connector = _Connector(conninfo=store.pool.conninfo, min_size=1, max_size=3, timeout=SECONDS)
+        connector.broken, app = asyncio.Event(), App(connector=connector)
+        for task in tasks:
+            app.task(name=task, pass_context=True, retry=RetryStrategy(wait=1))(do)
+        chores: list[Any] = [connector.broken.wait(), _sweep(store, app)]
+        for queue, (task, _) in queues.items():
+            chores.append(
+                app.run_worker_async(
+                    queues=[queue],
+                    concurrency=tasks[task][1],
+                    delete_jobs="always",
+                    fetch_job_polling_interval=0.5,
+                    update_heartbeat_interval=1,
+                    shutdown_graceful_timeout=0,
+                    install_signal_handlers=False,
+                )
+            )
+        started: list[asyncio.Task[Any]] = []
+        try:
+            async with app.open_async():
+                started = [*map(asyncio.create_task, chores)]
+                try:
+                    await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    for chore in started:
+                        chore.cancel()
+                    await asyncio.gather(*started, return_exceptions=True)
+        except ConnectorException:
+            for chore in () if started else chores:
+                chore.close()
+        log.warning("Lost touch with the jobs in %s. Trying again.", store)
+        await asyncio.sleep(0.5)
+
+
+async def _sweep(store: PostgresStore, app: App) -> None:
+    """Takes their runs and their jobs from the processes that have fallen silent."""
+    while True:
+        with suppress(StoreError):
+            await store.pool.ask(REAP)
+        for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=SECONDS):
+            assert job.id
+            with suppress(ConnectorException):  # another has come first
+                await app.job_manager.retry_job(job)
+        await asyncio.sleep(0.5)
