@@ -165,9 +165,7 @@ async def report(store, runs, approved, blows, payments, caps):
     print(f"Blows: {dict(Counter(it[0] for it in blows))}")
     paid = Counter(it[1] for it in payments)
     claimed = [deed["args"]["order"] for it in ledgers.values() for deeds in it.done.values() for deed in deeds]
-    print(
-        f"Payments: {len(payments)}. Twice: {len(payments) - len(paid)}. Only claimed: {len({*claimed} - {*paid})}."
-    )
+    print(f"Payments: {len(payments)}. Twice: {len(payments) - len(paid)}. Only claimed: {len({*claimed} - {*paid})}.")
     print(
         "Spent of each budget:", ", ".join(f"{sum(it[2] for it in payments if it[0] == k)} of {caps[k]}" for k in KINDS)
     )

@@ -54,9 +54,7 @@ async def workers(_, url, model):
         contract = (HERE.parent / "speed/agent.yaml").read_text()
         Path(made, "agent.yaml").write_text(f"{contract}limits: {{steps: 10000, tokens: 100000000}}\n")
         path = str(HERE.parent / "speed")
-        tool = (
-            f"import sys\nsys.path.append({path!r})\nimport clients, uzda\nread_page = uzda.tool(clients.read_page)\n"
-        )
+        tool = f"import sys\nsys.path.append({path!r})\nimport clients, uzda\nit = uzda.tool(clients.read_page)\n"
         Path(made, "pages.py").write_text(tool)
         users = [await fleet.bearer(f"u{it}") for it in range(50)]
         fleet.start("worker", ".")
@@ -101,8 +99,8 @@ async def main(options):
                         )
                         lead = first.setdefault(shape, own + theirs) / (own + theirs)
                         print(
-                            f"{title:19}{shape:>8}{1 / (own + theirs):6.0f} steps per CPU-second ({lead:.1f}x). A step:",
-                            f"{own * 1e3:.2f} ms in Python, {theirs * 1e3:.2f} ms in PostgreSQL,",
+                            f"{title:19}{shape:>8}{1 / (own + theirs):6.0f} steps per CPU-second ({lead:.1f}x).",
+                            f"A step: {own * 1e3:.2f} ms in Python, {theirs * 1e3:.2f} ms in PostgreSQL,",
                             f"{log / 1e3:.1f} KB of log, {size / 1e3:.1f} KB kept",
                             flush=True,
                         )

@@ -4,13 +4,13 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
-from math import inf
+from math import inf, isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from uzda.binding import Binding
 from uzda.contract.source import Source
-from uzda.data import clean, plain
+from uzda.data import clean, leaves, plain
 from uzda.host import Host
 from uzda.journal.events import Event, Resumed, Said, Verdict
 from uzda.journal.journal import Busy, Watch, own, read
@@ -124,8 +124,9 @@ class Agent(Host):
         The output has `outcome`, and the `text` that a model should read. The same call again, straight after one
         that had to wait or was broken off, gives that call's end and does nothing twice.
         """
-        if not isinstance(tool, str) or not isinstance(args := plain(args), dict):
-            raise UsageError("A call is the name of a tool, and its arguments as a mapping.")
+        finite = all(isfinite(it) for it in leaves(args) if isinstance(it, float))  # JSON would make the others null
+        if not finite or not isinstance(tool, str) or not isinstance(args := plain(args), dict):
+            raise UsageError("A call is the name of a tool, and its arguments as a mapping with no NaN or infinity.")
         return await self.run(**options, call=ToolCall("", clean(tool), args))
 
     def run_sync(self, text: str = "", **options: Any) -> Result:

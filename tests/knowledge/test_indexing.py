@@ -146,6 +146,7 @@ def test_the_commands_index_and_search(docs, tmp_path):
     assert uzda("search", ".", " ").returncode == 2
 
 
+@pytest.mark.sqlite
 def test_without_the_extra_keywords_work_and_other_formats_say_what_to_install(docs, tmp_path):
     docs("a.md", "Returns are free.")
     docs("b.pdf", "%PDF-1.4")

@@ -4,6 +4,7 @@ import secrets
 import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import log
 from typing import Any, TypeVar
 
 from uzda.journal.postgres.connection import Connection, Pool
@@ -15,15 +16,14 @@ from uzda.types import ModelError, StoreError
 T = TypeVar("T")
 _PATIENT = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 _TOUCH = "INSERT INTO shelves (name, version) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET version = ?2"
+_LEAST = 1e-6
 _AMONG = f">> {BITS} IN (SELECT unnest(?2::bigint[]))"
 # PostgreSQL's own ranking does not weigh a word by its rarity, so this is BM25, with the constants that SQLite has.
 _BM25 = f"""
-    WITH hits AS (SELECT rowid, size, cardinality(positions) AS tf, count(*) OVER (PARTITION BY lexeme) AS df
-                  FROM words, unnest(ts_filter(setweight(lexemes, 'A', ?1::text[]), '{{a}}'))
-                  WHERE lexemes @@ ?5::tsquery)
-    SELECT rowid, sum(greatest(ln((?3::float8 - df + 0.5) / (df + 0.5)), 1e-6)
-                      * tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * size / ?4::float8)))
-    FROM hits WHERE rowid {_AMONG} GROUP BY rowid ORDER BY 2 DESC, 1 LIMIT {DEPTH}"""
+    SELECT rowid, sum((?3::float8[])[array_position(?1::text[], lexeme)] * cardinality(positions) * 2.2::float8
+                      / (cardinality(positions) + 0.3::float8 + size * ?4::float8))
+    FROM words, unnest(ts_filter(setweight(lexemes, 'A', ?1::text[]), '{{a}}'))
+    WHERE lexemes @@ ?5::tsquery AND rowid {_AMONG} GROUP BY rowid ORDER BY 2 DESC, 1 LIMIT {DEPTH}"""
 
 
 class _Current:
@@ -89,10 +89,21 @@ class PostgresShelf(Shelf):
         (wanted,) = self.db.execute(
             "SELECT tsvector_to_array(to_tsvector('simple', ?))", [" ".join(terms(text))]
         ).fetchone()
+        if not wanted or not among:
+            return []
         if "sizes" not in self.memo:
             self.memo["sizes"] = self.db.execute("SELECT count(*), avg(size)::float8 FROM words").fetchone()
-        values = wanted, [*among], *self.memo["sizes"], " | ".join(f"'{it}'" for it in wanted)
-        return self.db.execute(_BM25, values).fetchall() if wanted and among else []
+        (total, size), query = self.memo["sizes"], "SELECT count(*) FROM words WHERE lexemes @@ ?::tsquery"
+        counting = {it: self.db.execute(query, [f"'{it}'"]) for it in wanted if ("found", it) not in self.memo}
+        found = {it: counting[it].fetchone()[0] if it in counting else self.memo["found", it] for it in wanted}
+        self.memo |= {("found", it): count for it, count in found.items() if count > 1000}
+        rarity = {it: max(log((total - count + 0.5) / (count + 0.5)), _LEAST) for it, count in found.items() if count}
+        rare = [it for it in rarity if rarity[it] > _LEAST]
+        needed = rare if sum(map(found.__getitem__, rare)) > 10 * DEPTH else [*rarity]  # the others only settle ties
+        if not needed:
+            return []
+        values = [*rarity], [*among], [*rarity.values()], 0.9 / size, " | ".join(f"'{it}'" for it in needed)
+        return [*self.db.execute(_BM25, values)]
 
     def _nearest(self, vector: Vector, among: Sequence[int]) -> list[tuple[int, float]]:
         """Exact, as on one machine: an approximate index would lose what a caller's access lists leave."""

@@ -76,9 +76,9 @@ async def _visit(run: Run, step: str, node: Node, *, final: bool = False) -> Jso
     if node.handover:
         return hand_over(run, f"{step}/person", await work_out(run, f"{step}/why", "why", node.handover))
     if node.ask:
-        if (answer := await ask_user(run, f"{step}/user", await work_out(run, f"{step}/ask", "ask", node.ask))) is None:
+        if await ask_user(run, f"{step}/user", await work_out(run, f"{step}/ask", "ask", node.ask)) is None:
             raise Failure("The user did not answer.")
-        return answer.text
+        return run.heard[0]
     if node.say:
         text = await work_out(run, f"{step}/say", "say", node.say)
         if not node.last:

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import md5
 from typing import Any, LiteralString
 
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
+from procrastinate.connector import Notify
 from procrastinate.exceptions import ConnectorException
+from psycopg_pool import AsyncConnectionPool
 
 from uzda.journal.postgres import PostgresStore
 from uzda.journal.postgres.lease import REAP, SECONDS
@@ -19,12 +21,43 @@ Handler = Callable[[str, str, int], Awaitable[None]]
 log = logging.getLogger("uzda")
 
 
-class _Connector(PsycopgConnector):
-    """A job whose end was not noted would stay this worker's for ever, so the worker must start afresh."""
+def _pool(check: object, **options: Any) -> AsyncConnectionPool[Any]:
+    """Without a round trip to check each connection. One that is dead has the worker start afresh."""
+    return AsyncConnectionPool(**options)
 
-    broken: asyncio.Event
+
+class _Connector(PsycopgConnector):
+    """Closes two gaps in Procrastinate's worker."""
+
+    def __init__(self, conninfo: str) -> None:
+        super().__init__(conninfo=conninfo, min_size=1, max_size=3, timeout=SECONDS, pool_factory=_pool)
+        self.broken = asyncio.Event()
+        self._fetching, self._missed = 0, dict[Notify, dict[str, str]]()
+        self._again: set[asyncio.Future[None]] = set()
+
+    async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
+        """It forgets a job that is announced while it looks for one, until its next poll. So that is said again."""
+
+        async def tell(*, channel: str, payload: str) -> None:
+            if self._fetching:
+                self._missed[on_notification] = {"channel": channel, "payload": payload}
+            await on_notification(channel=channel, payload=payload)
+
+        await super().listen_notify(tell, channels)
+
+    async def execute_query_one_async(self, query: LiteralString, **arguments: Any) -> dict[str, Any]:
+        self._fetching += 1
+        try:
+            return await super().execute_query_one_async(query, **arguments)
+        finally:
+            self._fetching -= 1
+            for tell, news in self._missed.items():
+                self._again.add(task := asyncio.ensure_future(tell(**news)))
+                task.add_done_callback(self._again.discard)
+            self._missed = self._missed if self._fetching else {}
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
+        """A job whose end was not noted would stay this worker's for ever, so the worker must start afresh."""
         try:
             await super().execute_query_async(query, **arguments)
         except ConnectorException:
@@ -46,8 +79,9 @@ async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tupl
         await tasks[task][0](agent, id, context.job.id or 0)
 
     while True:
-        connector = _Connector(conninfo=store.pool.conninfo, min_size=1, max_size=3, timeout=SECONDS)
-        connector.broken, app = asyncio.Event(), App(connector=connector)
+        with suppress(StoreError):  # this notices a database that is back sooner than Procrastinate's pool would
+            await store.pool.ask(REAP)
+        app = App(connector=(connector := _Connector(store.pool.conninfo)))
         for task in tasks:
             app.task(name=task, pass_context=True, retry=RetryStrategy(wait=1))(do)
         chores: list[Any] = [connector.broken.wait(), _sweep(store, app)]
@@ -77,7 +111,7 @@ async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tupl
             for chore in () if started else chores:
                 chore.close()
         log.warning("Lost touch with the jobs in %s. Trying again.", store)
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(0.2)
 
 
 async def _sweep(store: PostgresStore, app: App) -> None:

@@ -5,7 +5,6 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -24,7 +23,6 @@ from uzda.types import StoreError, UsageError
 T = TypeVar("T")
 _stores: weakref.WeakValueDictionary[tuple[int, str], Any] = weakref.WeakValueDictionary()
 _opening = threading.Lock()
-_THREADS = 4
 _DOUBT = 86400
 """An attempt whose process was lost may only be frozen. It is taken to be under way for this many seconds."""
 _TAKE = f"""INSERT INTO locks VALUES (?1, ?2, ?3)
@@ -55,15 +53,20 @@ class PostgresStore(SqlStore):
 
         self.pool.do(set_up, "BEGIN", patience=0)
         self._link = _Link(self.pool, self.seal)
-        self._writer, self.threads = Writer(self._link), ThreadPoolExecutor(_THREADS, "uzda-store")
+        self._writer, self._reader = Writer(self._link), Writer(_Reads(self.pool))
         self._held: dict[str, Lease | None] = {}
-        weakref.finalize(self, _close, os.getpid(), self._writer)
+        weakref.finalize(self, _close, os.getpid(), self._reader, self._writer)
 
     def __str__(self) -> str:
         return self.pool.name
 
     async def _read(self, work: Callable[[Sql], T]) -> T:
-        return await asyncio.wrap_future(self.threads.submit(self.pool.do, work))
+        return await asyncio.to_thread(self.pool.do, work)
+
+    async def _rows(self, query: str, *values: Any) -> list[Any]:
+        """Like writes, those that queue up share one round trip."""
+        rows: Rows = await self._reader.submit(lambda db: db.execute(query, values), False)
+        return rows.fetchall()
 
     async def _write(self, work: Callable[[Connection], T], flush: bool) -> T:
         return await self._writer.submit(work, flush)
@@ -94,7 +97,7 @@ class PostgresStore(SqlStore):
     async def _rewrite(self, work: Callable[[Connection], None]) -> None:
         await self._at_length(work)
         for (table,) in await self._rows("SELECT tablename FROM pg_tables WHERE schemaname = 'uzda'"):
-            await self._rows(f'VACUUM "{table}"')
+            await self.pool.ask(f'VACUUM "{table}"')
 
     def _append(self, batch: Batch, db: Any) -> None:
         db.once(f"SELECT fence({self._lease_of(batch.run).id})")
@@ -127,6 +130,7 @@ class PostgresStore(SqlStore):
             release()
             raise
         del self._held[name]
+        await self.pool.ask(REAP)  # its holder may be dead, and no worker be there to notice
         return None
 
     async def _take(self, name: str, attempt_of: str | None) -> bool:
@@ -134,7 +138,6 @@ class PostgresStore(SqlStore):
             if attempt_of:
                 lease.renew(db)
             db.once(f"SELECT fence({lease.id})")
-            db.once(REAP)
             return db.execute(_TAKE, (name, None if attempt_of else lease.id, lease.id))
 
         while True:
@@ -164,6 +167,16 @@ class PostgresStore(SqlStore):
         for part in ("", f"postgresql-{sha256(self._salt.encode()).hexdigest()[:12]}", name):
             (folder := folder / part).mkdir(0o700, parents=True, exist_ok=True)
         return folder
+
+
+class _Reads:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    def transact(self, work: Callable[[Any], None], flush: bool) -> None:
+        self._pool.do(work)
+
+    def close(self) -> None: ...
 
 
 class _Link:
@@ -204,6 +217,7 @@ class _Link:
         self._pool.close()
 
 
-def _close(opener: int, writer: Writer) -> None:
+def _close(opener: int, *threads: Writer) -> None:
     if os.getpid() == opener:  # and not in a fork, which must leave its parent's connections alone
-        writer.close()
+        for it in threads:
+            it.close()

@@ -27,7 +27,8 @@ _USUAL = {
     "application_name": "uzda",
 }
 # A process that is frozen inside a transaction must not keep its locks for as long as its lease.
-_SETTINGS = "-c search_path=uzda,public -c idle_in_transaction_session_timeout=3s -c jit=off"
+# Functions keep their plans, and one that was made for an empty table would go on reading all of it.
+_SETTINGS = "-c search_path=uzda,public -c idle_in_transaction_session_timeout=3s -c jit=off -c enable_seqscan=off"
 _MOST_UNSENT = 1_000_000
 
 

@@ -57,13 +57,15 @@ CREATE FUNCTION keyed(mark text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     END IF;
 END $$;
 
--- Without this, each look for a job would go through the timers of all the runs that wait.
+-- Without this, and their low priority, each look for a job would go through the timers of all the runs that wait.
 CREATE INDEX ON procrastinate_jobs (scheduled_at) WHERE status = 'todo';
 
 CREATE FUNCTION defer(task text, agent text, subject text, at float8, priority bigint, lane text) RETURNS bigint
 LANGUAGE plpgsql AS $$ BEGIN
     RETURN (procrastinate_defer_jobs_v1(ARRAY[(
-        task || ' ' || md5(agent), task, priority, lane, NULL, jsonb_build_object('id', subject),
+        task || ' ' || md5(agent), task,
+        CASE WHEN at > extract(epoch FROM now()) + 60 THEN -1000 ELSE priority END,
+        lane, NULL, jsonb_build_object('id', subject),
         CASE WHEN at > extract(epoch FROM now()) THEN to_timestamp(least(at, 9e11)) END
     )::procrastinate_job_to_defer_v1]))[1];
 END $$;
@@ -76,7 +78,7 @@ BEGIN
     IF NOT FOUND OR EXISTS (SELECT FROM locks WHERE locks.name = it.id) THEN RETURN; END IF;
     at := CASE WHEN it.status = 'running' THEN 0 WHEN it.status != 'waiting' THEN NULL
                WHEN EXISTS (SELECT FROM mail WHERE run = it.id) THEN 0 ELSE it.due END;
-    DELETE FROM procrastinate_jobs WHERE id = it.job AND status = 'todo';
+    IF it.job IS NOT NULL THEN DELETE FROM procrastinate_jobs WHERE id = it.job AND status = 'todo'; END IF;
     IF at IS NULL THEN RETURN; END IF;
     -- One that its last owner got no further waits longer each time. Those of a busy user go to the back.
     it.pause := CASE WHEN news OR it.placed IS DISTINCT FROM it.touched THEN 0 ELSE least(it.pause * 2 + 0.02, 60) END;
