@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from uzda.types import (
     ContractError,
+    FileError,
     ModelError,
     Request,
     StepError,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from uzda.patterns.steps import Steps
     from uzda.patterns.teams import auction, supervise
     from uzda.patterns.voting import debate, vote
+    from uzda.reading import read_table, read_text
     from uzda.run.result import NotDone, Result
     from uzda.tools.hook import Call, Tools
     from uzda.tools.tool import Tool, tool
@@ -42,6 +44,8 @@ _HOMES = {
     "llm": "functions",
     "plan": "patterns.planning",
     "pursue": "patterns.goals",
+    "read_table": "reading",
+    "read_text": "reading",
     "reflect": "patterns.reflection",
     "supervise": "patterns.teams",
     "tool": "tools.tool",
@@ -51,6 +55,7 @@ __all__ = [
     "Agent",
     "Call",
     "ContractError",
+    "FileError",
     "ModelError",
     "NotDone",
     "Request",
@@ -69,6 +74,8 @@ __all__ = [
     "llm",
     "plan",
     "pursue",
+    "read_table",
+    "read_text",
     "reflect",
     "supervise",
     "tool",

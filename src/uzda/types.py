@@ -56,6 +56,10 @@ class ToolError(Exception):
     """Raised by a tool to say that nothing happened. The model reads its text."""
 
 
+class FileError(ToolError, UsageError):
+    """A file cannot be read without a guess. Out of a tool, it means that nothing happened."""
+
+
 class StepError(ToolError):
     """A step of a workflow did not succeed. It was `rejected` by a person, or has `acted` all the same, or neither."""
 

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from uzda.cli import auditing, evaluating, gating, knowing, looking, measuring, memory, privacy, running, serving
+from uzda.cli import (
+    auditing,
+    evaluating,
+    gating,
+    knowing,
+    looking,
+    measuring,
+    memory,
+    privacy,
+    running,
+    serving,
+    starting,
+)
 from uzda.cli.output import out
 from uzda.types import UsageError, UzdaError
 
@@ -19,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, looking, auditing, evaluating, measuring, knowing, privacy, serving, gating):
+for module in (starting, running, looking, auditing, evaluating, measuring, knowing, privacy, serving, gating):
     for command in module.COMMANDS:
         app.command()(command)
 app.add_typer(memory.app, name="memory")

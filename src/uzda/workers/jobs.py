@@ -48,7 +48,7 @@ class _Connector(PsycopgConnector):
     async def execute_query_one_async(self, query: LiteralString, **arguments: Any) -> dict[str, Any]:
         self._fetching += 1
         try:
-            return await super().execute_query_one_async(query, **arguments)
+            return dict(await super().execute_query_one_async(query, **arguments))
         finally:
             self._fetching -= 1
             for tell, news in self._missed.items():

@@ -17,14 +17,18 @@ MAX_CELLS = 5_000_000  # in a sheet, with the empty ones to the left of a row's 
 _UNCOMPUTED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
-def read(data: bytes) -> Document:
+def book(data: bytes) -> Any:
     check_office(data)
     # As a stream, so that a stray cell in a far corner costs one row, not the whole grid.
-    book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    return openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
+
+
+def read(data: bytes) -> Document:
+    whole = book(data)
     chunks, warnings = [], []
-    for sheet in book.worksheets:
+    for sheet in whole.worksheets:
         if sheet.sheet_state == "visible":
-            chunks += chunked(table(_rows(sheet)), "row", sheet.title)
+            chunks += chunked(table(rows(sheet)), "row", sheet.title)
         else:
             warnings.append(f"The hidden sheet '{sheet.title}' is left out. Unhide it to have it read.")
     archive = ZipFile(BytesIO(data))
@@ -32,10 +36,10 @@ def read(data: bytes) -> Document:
         warnings.append(
             "Some formulas have no saved value and are left out. Open the file in a spreadsheet and save it."
         )
-    return Document(chunks, titled(book.properties.title), warnings)
+    return Document(chunks, titled(whole.properties.title), warnings)
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs state them wrongly
     cells = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
