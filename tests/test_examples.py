@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -82,3 +83,18 @@ def test_the_weather_agent_answers_with_its_functions_result(shop: Shop) -> None
     answer = shop.python(str(EXAMPLES / "weather.py"))
     assert "18" in answer
     assert "sunny" in answer
+
+
+def test_the_tutorial_goes_as_it_says(shop: Shop, tmp_path: Path) -> None:
+    page = (EXAMPLES.parent / "docs/tutorial.md").read_text()
+    for name, text in re.findall(r"^```\w+ title=(\S+)\n(.*?)^```", page, re.S | re.M):
+        (tmp_path / name).write_text(text)
+    small, _, large = re.findall(r'uzda run . "(.*?)"', page)
+
+    def say(text: str, *more: str, code: int = DONE) -> Any:
+        return shop.uzda("run", str(tmp_path), text, "--user", "anna", *more, code=code)
+
+    assert "could not" in say(small, "--untrusted")["output"]
+    assert say(small)["output"] in page and "already called" in say(small)["output"]
+    (request,) = say(large, code=WAITING)["requests"]
+    assert shop.uzda("approve", request["id"], "--as", "boris", "--role", "manager")["output"] in page

@@ -155,6 +155,8 @@ async def test_inputs_are_checked_and_get_their_defaults():
 def test_the_published_schema_is_current_and_judges_like_the_loader():
     published = json.loads((ROOT / "docs/agent.schema.json").read_text())
     assert json.loads(uzda("schema").stdout) == published
+    assert uzda("schema", "--markdown").stdout == (page := (ROOT / "docs/reference.md").read_text())
+    assert "|  |\n" not in page, "a field has no description"
     example = yaml.safe_load((ROOT / "examples/refunds/agent.yaml").read_text())
     assert jsonschema_rs.is_valid(published, example | {"extends": "p.yaml", "instructions": {"file": "p.md"}})
     assert not jsonschema_rs.is_valid(published, example | {"authority": {"refund": "permit"}})

@@ -66,7 +66,7 @@ def contract_schema() -> Json:
     for kind in TOOLKITS:
         own = settings_of(kind).model_json_schema(ref_template=f"#/$defs/{kind}.{{model}}")
         schema["$defs"] |= {f"{kind}.{name}": it for name, it in own.pop("$defs", {}).items()}
-        schema["$defs"]["ToolSource"]["properties"][kind] = {"anyOf": [own, {"type": ["string", "array", "null"]}]}
+        schema["$defs"]["ToolSource"]["properties"][kind] |= {"anyOf": [own, {"type": ["string", "array", "null"]}]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
 
 

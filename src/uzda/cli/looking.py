@@ -90,15 +90,16 @@ def inbox(json: AsJson = False) -> None:
         write(("Nothing waits for a person.", "dim"))
 
 
-def schema() -> None:
+def schema(markdown: Annotated[bool, typer.Option("--markdown", help="As a reference to read.")] = False) -> None:
     """Print the JSON Schema of a contract, for editors."""
     import msgspec
 
     from uzda.binding.tools import contract_schema
+    from uzda.contract.reference import page
     from uzda.data import encode
 
     schema = contract_schema()
-    print(msgspec.json.format(encode(schema)).decode())
+    print(page(schema) if markdown else msgspec.json.format(encode(schema)).decode())
 
 
 COMMANDS = (runs, show, inbox, schema)

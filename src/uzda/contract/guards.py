@@ -23,8 +23,10 @@ class Guard(Part):
     bare: ClassVar[str] = "action"
     """The setting that a lone value stands for."""
 
-    action: Action = "block"
-    at: Annotated[list[Place], short(lambda one: [one], Place | list[Place])] | None = None
+    action: Action = Field("block", description="What is done about a finding.")
+    at: Annotated[list[Place], short(lambda one: [one], Place | list[Place])] | None = Field(
+        None, description="Where it stands, if not in its usual places."
+    )
     when: Condition | None = Field(None, description="It applies only if this holds, such as 'staff' not in roles.")
     by: Words | None = Field(None, description="The role that decides on `escalate`. Default: any operator.")
     say: Words | None = Field(None, description="What the user is told when it blocks.")
@@ -54,7 +56,7 @@ class Judged(Guard):
 
 
 class PersonalData(Guard):
-    action: Action | Literal["pseudonymise"] = "mask"  # type: ignore[assignment]
+    action: Action | Literal["pseudonymise"] = Field("mask", description="What is done about a finding.")  # type: ignore[assignment]
     kinds: Annotated[list[PersonalKind], Field(min_length=1)] | None = Field(None, description="Default: all.")
     names: bool = Field(False, description="Also find names and addresses in free text. It needs the `ner` extra.")
     images: bool = Field(False, description="Let images and PDFs pass, though they cannot be checked.")
@@ -67,13 +69,13 @@ class PersonalData(Guard):
 
 
 class Secrets(Guard):
-    action: Action = "mask"
+    action: Action = Field("mask", description="What is done about a finding.")
     env: Strings = Field([], description="More environment variables to keep secret than their names give away.")
 
 
 class Instructions(Judged):
     places = ("answer",)
-    action: Action = "repair"
+    action: Action = Field("repair", description="What is done about a finding.")
 
 
 class Injection(Judged):
@@ -100,13 +102,13 @@ class Topics(Judged):
 
 class Grounded(Judged):
     places = ("answer",)
-    action: Action = "repair"
+    action: Action = Field("repair", description="What is done about a finding.")
 
 
 class Disclaimer(Guard):
     places, bare = ("answer",), "text"
     action: Action = Field("mask", description="With `mask`, the runtime adds it.")
-    text: Words
+    text: Words = Field(description="What the answer must say.")
     words: Strings = Field([], description="It is needed only in an answer with one of these.")
 
 
@@ -120,13 +122,13 @@ class Type(Guard):
     places, bare = ("attachment",), "allow"
     allow: Annotated[
         list[Literal["text", "png", "jpeg", "gif", "webp", "pdf"]], short(lambda one: [one], str | list[str])
-    ]
+    ] = Field(description="The kinds that pass.")
 
 
 class Rate(Guard):
     places, bare = ("input",), "max"
     max: Count = Field(description="Messages of one user to this agent.")
-    period: Seconds = 60
+    period: Seconds = Field(60, description="The window for `max`.")
 
 
 class Function(Guard):
@@ -147,18 +149,26 @@ def _several(guard: Any, *, lists: bool = False) -> BeforeValidator:
 class Guards(Part):
     """What may go in and come out. They are applied in this order."""
 
-    rate: Annotated[list[Rate], _several(Rate)] = []
-    type: Annotated[list[Type], _several(Type, lists=True)] = []
-    size: Annotated[list[Size], _several(Size)] = []
-    secrets: Annotated[list[Secrets], _several(Secrets)] = []
-    personal_data: Annotated[list[PersonalData], _several(PersonalData)] = []
-    injection: Annotated[list[Injection], _several(Injection)] = []
-    toxicity: Annotated[list[Toxicity], _several(Toxicity)] = []
-    topics: Annotated[list[Topics], _several(Topics, lists=True)] = []
-    instructions: Annotated[list[Instructions], _several(Instructions)] = []
-    grounded: Annotated[list[Grounded], _several(Grounded)] = []
-    python: Annotated[list[Function], _several(Function)] = []
-    disclaimer: Annotated[list[Disclaimer], _several(Disclaimer)] = []
+    rate: Annotated[list[Rate], _several(Rate)] = Field([], description="Too many messages.")
+    type: Annotated[list[Type], _several(Type, lists=True)] = Field([], description="Kinds of attachment.")
+    size: Annotated[list[Size], _several(Size)] = Field([], description="Length.")
+    secrets: Annotated[list[Secrets], _several(Secrets)] = Field([], description="Keys and passwords.")
+    personal_data: Annotated[list[PersonalData], _several(PersonalData)] = Field(
+        [], description="Addresses, cards, documents and the like."
+    )
+    injection: Annotated[list[Injection], _several(Injection)] = Field(
+        [], description="Text that gives the model orders."
+    )
+    toxicity: Annotated[list[Toxicity], _several(Toxicity)] = Field([], description="Abuse.")
+    topics: Annotated[list[Topics], _several(Topics, lists=True)] = Field([], description="Forbidden subjects.")
+    instructions: Annotated[list[Instructions], _several(Instructions)] = Field(
+        [], description="An answer that gives the instructions away."
+    )
+    grounded: Annotated[list[Grounded], _several(Grounded)] = Field([], description="Claims that no source supports.")
+    python: Annotated[list[Function], _several(Function)] = Field([], description="A function of your own.")
+    disclaimer: Annotated[list[Disclaimer], _several(Disclaimer)] = Field(
+        [], description="Words that an answer must have."
+    )
 
     def each(self) -> Iterator[tuple[str, int, Guard]]:
         return ((name, i, guard) for name, guards in self for i, guard in enumerate(guards))

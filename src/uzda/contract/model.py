@@ -31,8 +31,8 @@ def _not_ours(options: dict[str, Json]) -> dict[str, Json]:
 class Price(Part):
     """US dollars for a million tokens."""
 
-    input: Money
-    output: Money
+    input: Money = Field(description="Of what the model reads.")
+    output: Money = Field(description="Of what it writes.")
     cached: Money | None = Field(None, description="Input read from the cache. By default as `input`.")
     cache_write: Money | None = Field(None, description="Input written to the cache. By default as `input`.")
 
@@ -50,7 +50,7 @@ class ModelChoice(Part):
     stall: Seconds = Field(120, description="How long a reply may make no progress.")
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
     window: Count | None = Field(None, description="How many tokens of input the model takes.")
-    price: Price | None = None
+    price: Price | None = Field(None, description="For a model whose price is not known.")
     local: bool = Field(False, description="It runs where personal data may go, so it needs no pseudonyms.")
     options: Annotated[dict[str, Json], AfterValidator(_not_ours)] = Field(
         {}, description="More fields for each request, such as `temperature`."

@@ -21,8 +21,8 @@ _BELONGS = {"args": ("tool", "workflow"), "tools": ("agent",), "output": SHAPED,
 
 
 class Edge(Part):
-    when: Condition | None = None
-    to: str
+    when: Condition | None = Field(None, description="Without it, the edge always matches.")
+    to: str = Field(description="The next node.")
 
 
 class Node(Part):
@@ -39,20 +39,22 @@ class Node(Part):
     map: Condition | None = Field(None, description="A list. The node `each` runs for every `item` of it.")
     graph: Annotated[dict[str, "Node"], Field(min_length=1)] | None = Field(None, description="A sub-graph.")
     workflow: Words | None = Field(None, description="A workflow or an LLM function, as file.py:name.")
-    plan: Plan | None = None
-    reflect: Reflect | None = None
-    vote: Vote | None = None
-    debate: Debate | None = None
-    supervise: Supervise | None = None
-    auction: Auction | None = None
-    goals: Goals | None = None
-    each: "Node | None" = None
-    args: dict[str, Condition] = {}
-    tools: Strings | None = None
-    output: Output = None
+    plan: Plan | None = Field(None, description="The model plans, and the plan is carried out.")
+    reflect: Reflect | None = Field(None, description="A draft is reviewed and revised.")
+    vote: Vote | None = Field(None, description="Several answers are counted.")
+    debate: Debate | None = Field(None, description="Sides argue, and a judge decides.")
+    supervise: Supervise | None = Field(None, description="The model directs workers.")
+    auction: Auction | None = Field(None, description="Agents bid for the task.")
+    goals: Goals | None = Field(None, description="Goals are pursued by priority.")
+    each: "Node | None" = Field(None, description="With `map`: the node for every item.")
+    args: dict[str, Condition] = Field({}, description="Arguments, as expressions.")
+    tools: Strings | None = Field(None, description="With `agent`. Default: all that `authority` grants.")
+    output: Output = Field(None, description="The fields of its result. Default: text.")
     using: Models = Field((), description="The model for this node. Default: the contract's.")
     sees: Strings | None = Field(None, description="The nodes whose results the model is shown. Default: all so far.")
-    next: Annotated[list[Edge], short(lambda node: [{"to": node}], str | list[Edge])] = []
+    next: Annotated[list[Edge], short(lambda node: [{"to": node}], str | list[Edge])] = Field(
+        [], description="A node, or edges of which the first match wins. Without it, the result is the answer."
+    )
     choose: Annotated[
         dict[str, str],
         BeforeValidator(
@@ -60,7 +62,7 @@ class Node(Part):
             json_schema_input_type=list[str] | dict[str, str],
         ),
     ] = Field({}, description="Nodes among which the model chooses, each with a word on when.")
-    on_error: str | None = None
+    on_error: str | None = Field(None, description="The node to go to if it fails. Default: a person takes over.")
 
     @property
     def kind(self) -> str:

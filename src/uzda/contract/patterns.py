@@ -93,7 +93,7 @@ class Debate(Pattern):
             json_schema_input_type=list[str] | dict[str, str],
         ),
     ] = Field({"For": "self", "Against": "self"}, description="Positions, each with who argues it.")
-    rounds: Few = 2
+    rounds: Few = Field(2, description="How often each side speaks.")
     judge: Who = "self"
 
     def members(self) -> list[str]:
@@ -101,15 +101,15 @@ class Debate(Pattern):
 
 
 class Role(Part):
-    instructions: Words
-    tools: Strings = []
+    instructions: Words = Field(description="What this worker is to do.")
+    tools: Strings = Field([], description="The only ones that it may call.")
     using: Who = "self"
 
 
 class Supervise(Pattern):
     roles: dict[str, Role] = Field({}, description="Workers under this contract, each with its own tools.")
     agents: Strings = Field([], description="Workers with contracts of their own, from `tools`.")
-    rounds: Few = 5
+    rounds: Few = Field(5, description="How often it may give out work.")
 
     @model_validator(mode="after")
     def _has_workers(self) -> Self:
@@ -134,9 +134,9 @@ class Action(Part):
 
     name: Words | None = Field(None, description="Its result is then `state.<name>` for the steps after it.")
     tool: Words | None = Field(None, description="A call of this tool, task or agent with `args`.")
-    args: dict[str, Condition] = {}
+    args: dict[str, Condition] = Field({}, description="The call's arguments, as expressions.")
     agent: Words | None = Field(None, description="The loop, with this instruction and `tools`.")
-    tools: Strings | None = None
+    tools: Strings | None = Field(None, description="Default: all that `authority` grants.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -146,16 +146,16 @@ class Action(Part):
 
 
 class Goal(Part):
-    name: Words
+    name: Words = Field(description="Each goal has its own.")
     priority: int = Field(0, description="The highest goes first.")
     when: Condition | None = Field(None, description="While it holds, the goal is wanted. Default: always.")
     until: Condition | None = Field(None, description="The goal is achieved. Default: when its steps are done.")
-    steps: list[Action] = Field(min_length=1)
+    steps: list[Action] = Field(min_length=1, description="What is done to reach it.")
     tries: Few = Field(1, description="How often its steps are gone through while `until` does not hold.")
 
 
 class Goals(Settings):
-    goals: list[Goal] = Field(min_length=1)
+    goals: list[Goal] = Field(min_length=1, description="What may be pursued.")
 
     @model_validator(mode="before")
     @classmethod
@@ -171,7 +171,7 @@ class Goals(Settings):
 
 class Method(Part):
     when: Condition | None = Field(None, description="Its precondition. Default: always.")
-    steps: list[Action] = []
+    steps: list[Action] = Field([], description="What is done, in order.")
 
 
 class Known(Part):
@@ -179,14 +179,14 @@ class Known(Part):
 
     about: str = Field("", description="What a model is told of it.")
     takes: Fields | None = Field(None, description="Its arguments, written like `inputs`.")
-    methods: list[Method] = Field(min_length=1)
+    methods: list[Method] = Field(min_length=1, description="The first whose `when` holds is used.")
 
 
 class Reflex(Part):
     """Answers the user's message before any model sees it."""
 
-    when: Condition
-    steps: list[Action] = []
+    when: Condition = Field(description="The first reflex for which this holds answers.")
+    steps: list[Action] = Field([], description="What is done first.")
     say: Text | None = Field(None, description="The answer, as an f-string.")
     output: dict[str, Condition] | None = Field(None, description="The answer's fields, as expressions.")
     handover: Text | None = Field(None, description="Why a person takes over. Their words are the answer.")

@@ -39,8 +39,8 @@ class Knowledge(Retrieval):
 class Team(Part):
     """Conditions on `user`, `roles` and `team`."""
 
-    read: Condition
-    write: Condition
+    read: Condition = Field(description="Who may read it.")
+    write: Condition = Field(description="Who may also write it.")
 
 
 class Memory(Retrieval):

@@ -33,7 +33,7 @@ TOOLKITS = ("mcp", "a2a", "workspace", "sandbox", "code", "web", "openapi", "sql
 
 class Rule(Part):
     when: Condition | None = Field(None, description="Without it, the rule always matches.")
-    level: Level
+    level: Level = Field(description="What happens to the call.")
     why: Text | None = Field(None, description="An f-string: for the model on `deny`, for the approver on `propose`.")
     by: Words | None = Field(None, description="Who approves: `user`, or an operator's role.")
     vouch: Vouch = Field(
@@ -49,13 +49,13 @@ class Rule(Part):
 
 
 class Check(Part):
-    check: Condition
+    check: Condition = Field(description="What must hold of the answer, `output`.")
     why: Text | None = Field(None, description="What the model is told when the check fails.")
 
 
 class Handover(Part):
     when: Condition | None = Field(None, description="With it the runtime hands over; without it the model judges.")
-    why: Text
+    why: Text = Field(description="For the person who takes over.")
 
 
 class Limits(Part):
@@ -77,25 +77,25 @@ class Limits(Part):
 
 
 class Budget(Part):
-    tool: Words
+    tool: Words = Field(description="The tool whose calls count.")
     sum: str | None = Field(None, description="The argument to add up. Without it, calls are counted.")
-    max: Money
-    per: Literal["agent", "user"] = "agent"
+    max: Money = Field(description="The most within any one `period`.")
+    per: Literal["agent", "user"] = Field("agent", description="Whose calls count together.")
     period: Seconds = Field(description="A sliding window, such as 1d.")
 
 
 class Facts(Part):
     """What the gate knows about a tool."""
 
-    effect: Effect | None = None
-    trusted: bool = False
-    secret: bool = False
-    to: dict[str, Words] = {}
-    idempotent: bool = False
-    once: Strings | None = None
-    timeout: Seconds = 60
-    cache: Seconds | None = None
-    fallback: Words | None = None
+    effect: Effect | None = Field(None, description="Default: `read` if it is named under `analyse`, else `critical`.")
+    trusted: bool = Field(False, description="No outsider can put free text into its result.")
+    secret: bool = Field(False, description="Its result must not leave.")
+    to: dict[str, Words] = Field({}, description="The arguments that name where data goes, each with its kind.")
+    idempotent: bool = Field(False, description="A repeat with the same `call.key` is harmless.")
+    once: Strings | None = Field(None, description="The arguments that name a deed which may happen only once.")
+    timeout: Seconds = Field(60, description="After this, a write is in doubt.")
+    cache: Seconds | None = Field(None, description="How long the result of a read is used again.")
+    fallback: Words | None = Field(None, description="A read to call when this one fails.")
 
 
 class ToolSource(Part):
@@ -104,15 +104,15 @@ class ToolSource(Part):
     python: Words | None = Field(None, description="A file, of which every @tool is taken.")
     agent: Words | None = Field(None, description="Another contract, as a tool of its name that takes a `task`.")
     handoff: bool = Field(False, description="That agent takes the conversation over, and is not given a task.")
-    mcp: Json = None
-    a2a: Json = None
-    workspace: Json = None
-    sandbox: Json = None
-    code: Json = None
-    web: Json = None
-    openapi: Json = None
-    sql: Json = None
-    skills: Json = None
+    mcp: Json = Field(None, description="The tools of an MCP server.")
+    a2a: Json = Field(None, description="A remote A2A agent.")
+    workspace: Json = Field(None, description="The files of a folder.")
+    sandbox: Json = Field(None, description="Commands, within walls.")
+    code: Json = Field(None, description="Scripts that call the other tools.")
+    web: Json = Field(None, description="Pages, feeds and search.")
+    openapi: Json = Field(None, description="The operations of an HTTP API.")
+    sql: Json = Field(None, description="Read-only queries.")
+    skills: Json = Field(None, description="Instructions that are loaded when needed.")
     declare: dict[str, Facts] = Field({}, description="Facts, by the name of a tool or by a pattern.")
 
     @property
@@ -132,7 +132,7 @@ class ToolSource(Part):
 
 
 class File(Part):
-    file: str
+    file: str = Field(description="The file that has the text.")
 
 
 Rules = Annotated[list[Rule], short(lambda level: [{"level": level}], Level | list[Rule])]
@@ -144,15 +144,21 @@ class Policy(Part):
     extends: Annotated["Policy | None", WithJsonSchema({"type": "string"})] = Field(
         None, description="A policy file that this one can tighten and never loosen."
     )
-    instructions: Annotated[str, BeforeValidator(lambda text: text, json_schema_input_type=str | File)] = ""
+    instructions: Annotated[str, BeforeValidator(lambda text: text, json_schema_input_type=str | File)] = Field(
+        "", description="What the model is told: text, or a file."
+    )
     let: dict[str, Condition] = Field({}, description="Named expressions, evaluated when used.")
     authority: dict[str, Rules] | None = Field(None, description="For each tool or pattern, a level or rules.")
     allow: dict[str, Strings] = Field({}, description="Destinations that are vouched for, by kind.")
-    limits: Limits = Field(default_factory=Limits.model_construct)
+    limits: Limits = Field(default_factory=Limits.model_construct, description="Where a run stops.")
     budgets: list[Budget] = Field([], description="Caps that hold across runs.")
-    handover: list[Annotated[Handover, short(lambda why: {"why": why}, str | Handover)]] = []
-    guards: Guards = Field(default_factory=Guards.model_construct)  # to validate would build its schema again
-    privacy: Privacy | None = None
+    handover: list[Annotated[Handover, short(lambda why: {"why": why}, str | Handover)]] = Field(
+        [], description="When a person takes over."
+    )
+    guards: Guards = Field(
+        default_factory=Guards.model_construct, description="Checks on what goes in and comes out."
+    )  # to validate would build its schema again
+    privacy: Privacy | None = Field(None, description="Consents, and how long runs are kept.")
     done_when: list[Check] = Field([], description="Checked before each answer is accepted.")
 
     @model_validator(mode="before")
@@ -171,12 +177,12 @@ class Contract(Policy):
     """An Uzda agent's contract."""
 
     name: Words = Field("agent", description="Default: the folder's name.")
-    role: Words
-    goal: Words
+    role: Words = Field(description="Who the agent is.")
+    goal: Words = Field(description="What it is for.")
     inputs: Fields | None = Field(None, description="Structured input: type names, lists of values or JSON Schemas.")
     tools: list[
         Annotated[ToolSource, short(lambda kind: {kind: None} if kind in TOOLKITS else kind, str | ToolSource)]
-    ] = []
+    ] = Field([], description="Files of tools, toolkits and other agents.")
     output: Output = Field(None, description="The answer's fields. Default: text.")
     graph: Annotated[dict[str, Node], Field(min_length=1)] | None = Field(None, description="Replaces the free loop.")
     workflow: Words | None = Field(None, description="An async function, as file.py:name, that replaces the loop.")

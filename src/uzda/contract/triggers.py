@@ -64,12 +64,12 @@ Language = Literal["en", "ru"]
 
 class Trigger(Part):
     cron: Words | None = Field(None, description="Minute, hour, day, month and weekday.")
-    zone: Zone = "UTC"
+    zone: Zone = Field("UTC", description="Of `cron`.")
     webhook: Literal["standard", "github"] | None = Field(None, description="How its sender signs.")
-    secret_env: Variable | None = None
+    secret_env: Variable | None = Field(None, description="The variable that holds the webhook's secret.")
     text: str = Field("", description="The run's message. A webhook's body follows it.")
     user: Words | None = Field(None, description="Whose run it is.")
-    inputs: Json = None
+    inputs: Json = Field(None, description="The run's inputs.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -93,13 +93,13 @@ class Reminders(Part):
 
 
 class Person(Part):
-    user: Words
-    roles: Strings = []
+    user: Words = Field(description="Who they are to the agent.")
+    roles: Strings = Field([], description="Deciding takes `operator`.")
 
 
 class Telegram(Part):
-    token_env: Variable = "TELEGRAM_BOT_TOKEN"
-    url: Url = "https://api.telegram.org"
+    token_env: Variable = Field("TELEGRAM_BOT_TOKEN", description="The variable that holds the bot's token.")
+    url: Url = Field("https://api.telegram.org", description="Of the Bot API.")
     people: dict[PersonId, Annotated[Person, short(lambda user: {"user": user}, str | Person)]] = Field(
         {}, description="Who may write and decide, by their id in Telegram."
     )
@@ -107,13 +107,13 @@ class Telegram(Part):
     publish: Annotated[list[Chat], BeforeValidator(as_list, json_schema_input_type=str | int | list[str | int])] = (
         Field([], description="The chats in which the tool `publish` can post.")
     )
-    language: Language = "en"
+    language: Language = Field("en", description="Of the runtime's own words.")
 
 
 class Recipient(Part):
-    email: Address | None = None
-    telegram: Chat | None = None
-    webhook: Url | None = None
+    email: Address | None = Field(None, description="An address.")
+    telegram: Chat | None = Field(None, description="A chat.")
+    webhook: Url | None = Field(None, description="A URL that is sent JSON.")
     secret_env: Variable | None = Field(None, description="Signs what the webhook is sent.")
     of: Annotated[list[Topic], short(as_list, Topic | list[Topic])] = Field(
         ["requests"], description="What they hear of."
@@ -122,7 +122,7 @@ class Recipient(Part):
     after: Seconds | None = Field(None, description="Only when a request has waited this long.")
     every: Seconds | None = Field(None, description="Again, while it is open.")
     details: bool | None = Field(None, description="Default: yes, unless the contract guards personal data.")
-    language: Language = "en"
+    language: Language = Field("en", description="Of the runtime's own words.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:

@@ -15,8 +15,8 @@ class Settings(Part):
     description: str = Field("", description="What the model is told of the agent. It never reads the card.")
     headers: Headers = Field({}, description="Sent with each request, and hidden from the model.", repr=False)
     data: dict[str, Any] = Field({}, description="Sent with each message, as a data part.")
-    timeout: Seconds = 120
-    max_bytes: Count = 5_000_000
+    timeout: Seconds = Field(120, description="For one call.")
+    max_bytes: Count = Field(5_000_000, description="The largest reply that is read.")
 
     @field_validator("url")
     @classmethod

@@ -17,7 +17,7 @@ class Settings(Part):
     command: list[Value] | None = Field(None, min_length=1, description="A program and its arguments, for stdio.")
     env: dict[str, Value] = Field({}, description="The program's environment, besides PATH.")
     url: Words | None = Field(None, description="An address, for streamable HTTP.")
-    headers: dict[str, Value] = {}
+    headers: dict[str, Value] = Field({}, description="Sent with each request.")
     timeout: Seconds = Field(60, description="For a call of a tool that has no declared `timeout`.")
     startup: Seconds = Field(30, description="For connecting and listing the tools.")
     pin: Words | None = Field(None, description="The digest of the accepted descriptions and schemas.")

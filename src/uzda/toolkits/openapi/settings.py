@@ -16,8 +16,8 @@ class Settings(Part):
     query: dict[str, str] = Field({}, description="The same, as query parameters.", repr=False)
     public: Strings = Field([], description="Names in `headers` and `query` whose values are no secret.")
     operations: Strings = Field(["*"], description="The operations to take, by id or by pattern.")
-    timeout: Seconds = 30
-    max_bytes: Count = 5_000_000
+    timeout: Seconds = Field(30, description="For one call.")
+    max_bytes: Count = Field(5_000_000, description="The largest reply that is read.")
 
     @field_validator("url")
     @classmethod

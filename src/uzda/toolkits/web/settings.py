@@ -14,8 +14,8 @@ HOST_NAME = re.compile(r"([\w-]+\.)*[^\W\d][\w-]*")
 class Settings(Part):
     search: Words | None = Field(None, description="The address of a SearXNG server.", repr=False)
     private: Strings = Field([], description="Hosts, addresses and networks that may be read though not public.")
-    timeout: Seconds = 30
-    max_bytes: Count = 5_000_000
+    timeout: Seconds = Field(30, description="For one call.")
+    max_bytes: Count = Field(5_000_000, description="The largest reply that is read.")
 
     @field_validator("search")
     @classmethod

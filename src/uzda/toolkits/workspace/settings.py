@@ -10,7 +10,7 @@ class Folder(Part):
     """What the workspace and the sandbox have in common."""
 
     folder: Words = Field(description="The root. It must exist.")
-    read_only: bool = False
+    read_only: bool = Field(False, description="Nothing in the folder can be changed.")
     protect: Strings = Field([], description="Files and folders under the root that the agent cannot change.")
 
     @model_validator(mode="before")
