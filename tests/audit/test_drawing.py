@@ -177,6 +177,14 @@ def test_a_contract_without_a_graph_is_a_usage_error():
         draw(agent())
 
 
+def test_the_branch_of_a_parallel_node_that_waits_or_fails_is_the_one_marked():
+    branches = {"small": {"tool": "look", "args": {"n": 1}}, "big": {"tool": "pay", "args": {"n": 50}}}
+    assert run(made({"both": {"parallel": branches}}))[0] == {"both": "waiting", "small": "", "big": "waiting"}
+    branches["big"] = {"tool": "look", "args": {"n": -1}}
+    graph = {"both": {"parallel": branches, "on_error": "sorry"}, "sorry": {"say": "Sorry."}}
+    assert run(made(graph))[0] == {"both": "failed", "small": "", "big": "failed", "sorry": ""}
+
+
 def test_values_from_the_environment_stay_out(monkeypatch):
     monkeypatch.setenv("KEY", "openai:hunter2")
     clerk = made({"a": {"parallel": {"b": {"model": "Use x${KEY}x.", "using": "${KEY}"}}}})

@@ -64,7 +64,7 @@ class _Reader:
             # A node leaves no event if its model is down or a limit stops it, so the arrow before it has to tell.
             own = _below(visits[number], box.name)
             after = _named(nodes, visits[number + 1])
-            ended = over or number < last or any(_is_after(box, rest) for rest, _ in own)
+            ended = over or number < last or any(_is_after(rest) for rest, _ in own)
             fate = self.visit(box, own, over=ended)
             arrow = _chosen(box, own) if fate == "done" else None
             rescue = next((it for it in box.arrows if it.style == "error"), None)
@@ -101,7 +101,8 @@ class _Reader:
         if box.kind == "graph":
             return self.walk(box.inner, steps, over=over)
         if box.kind == "parallel":
-            return _joined([self.visit(it, _below(steps, f"/{it.name}"), over=over) for it in box.inner])
+            branches = ((it, _below(steps, f"/{i}.{it.name}")) for i, it in enumerate(box.inner))
+            return _joined([self.visit(*it, over=over) for it in branches])
         for rest, event in steps:
             match event:
                 case Checked(error=str()) if rest in _WORK:
@@ -142,10 +143,8 @@ def _named(nodes: list[Box], steps: Steps) -> Box | None:
     return max((box for box in nodes if _below(steps[:1], box.name)), key=lambda box: len(box.name), default=None)
 
 
-def _is_after(box: Box, rest: str) -> bool:
+def _is_after(rest: str) -> bool:
     """Whether the step is one that follows a node's own work."""
-    if box.kind == "parallel" and any(f"{rest}/".startswith(f"/{it.name}/") for it in box.inner):
-        return False  # a branch may be called `end`
     return rest in ("/next", "/failed", "/answer") or rest.startswith(("/choose/", "/end/"))
 
 
