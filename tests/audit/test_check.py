@@ -9,6 +9,7 @@ from support import agent, uzda, write
 
 from uzda import Agent, tool
 from uzda.audit import check
+from uzda.tools.tool import Tool
 
 TOOLS = """
     from typing import Annotated
@@ -124,6 +125,13 @@ def test_it_finds(tmp_path, text, expected):
 )
 def test_it_does_not_cry_wolf(tmp_path, text, absent):
     assert absent not in findings(tmp_path, text)
+
+
+@pytest.mark.parametrize("field", [{"type": ["number", "null"]}, {"allOf": [{"type": "integer"}]}])
+def test_a_number_is_found_as_openapi_writes_it(field):
+    pay = Tool.of_schema("api", "pay", "", {"properties": {"amount": field}}, lambda args: None)
+    found = check(agent(tools=[pay], authority={"api_pay": "act"})).findings
+    assert any("amount has no lower bound" in it.text for it in found)
 
 
 ATOMS = st.builds(

@@ -11,7 +11,7 @@ from uzda.audit.backtest import CLAIMED, Case, rejudge, runs_of
 from uzda.audit.check import numbers_in
 from uzda.contract.schema import Rule
 from uzda.contract.source import Source
-from uzda.data import leaves
+from uzda.data import leaves, pointed
 from uzda.run.terms import Terms
 from uzda.types import Json, UsageError
 
@@ -82,13 +82,14 @@ def _evidence(cases: list[Case], tool: str, rule: str, by: str | None) -> list[C
     return [case for case in cases if (case.agent, case.tool) == ("", tool) and case.people and counts(case)]
 
 
+def _is_number(value: Json) -> bool:
+    return type(value) in (int, Decimal)
+
+
 def _numbers(cases: list[Case]) -> list[str]:
     """The arguments that are numbers in every case."""
-    return [
-        name
-        for name in (cases[0].args if cases else ())
-        if all(type(it.args.get(name)) in (int, Decimal) for it in cases)
-    ]
+    names = cases[0].args if cases else ()
+    return [name for name in names if all(_is_number(it.args.get(name)) for it in cases)]
 
 
 def _clean_groups(cases: list[Case], schema: Json) -> Iterator[tuple[str, list[str], list[Case]]]:
@@ -101,7 +102,7 @@ def _clean_groups(cases: list[Case], schema: Json) -> Iterator[tuple[str, list[s
     if not numbers:
         yield "", [], [] if objected else cases
     for name, field in schema["properties"].items():
-        field = schema.get("$defs", {}).get(field.get("$ref", "").rpartition("/")[2], field)
+        field = (pointed(schema, field.get("$ref")) or field) if isinstance(field, dict) else {}
         for value in field.get("enum") or ([True, False] if field.get("type") == "boolean" else []):
             clean = all(case.args.get(name) != value for case in objected)
             chosen = [case for case in cases if case.args.get(name) == value and clean]
@@ -115,9 +116,7 @@ def _ranges(cases: list[Case], schema: Json) -> list[str] | None:
         values = [case.args.get(name) for case in cases]
         if name in numbers:
             tests.append(f"{min(values)} <= args.{name} <= {max(values)}")  # type: ignore[type-var]
-        elif any(numbers_in(field, schema.get("$defs", {}))) or any(
-            type(it) in (int, Decimal) for it in leaves(values)
-        ):
+        elif any(numbers_in(field, schema.get("$defs", {}))) or any(map(_is_number, leaves(values))):
             if any(value is not None for value in values):
                 return None
             tests.append(f"args.{name} is None")

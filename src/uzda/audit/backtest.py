@@ -55,9 +55,8 @@ async def backtest(agent: Agent, *, of: str | None = None) -> Backtest:
     """`of` names the agent whose runs are taken, if the changed contract goes by another name."""
     name, runs = await runs_of(agent, of)
     cases = await rejudge(agent.store, runs, agent.binding.terms)
-    return Backtest(
-        name, len(runs), len(cases), [case for case in cases if (case.now, case.by) != (case.was, case.was_by)]
-    )
+    changes = [case for case in cases if (case.now, case.by) != (case.was, case.was_by)]
+    return Backtest(name, len(runs), len(cases), changes)
 
 
 async def runs_of(agent: Agent, of: str | None) -> tuple[str, list[str]]:
@@ -108,12 +107,10 @@ def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case,
                 cases.append((*_judge_again(ledger, event, terms, fresh), by_edit))
         elif isinstance(event, Settled) and (event.outcome == "done" or event.declined):
             own = terms.of(judged.agent if (judged := ledger.calls[event.step].judged) else "")
-            if event.tool not in own.tools:
-                ledger.apply(event)
-                continue
-            event.marks = tool_marks(own, event.tool, event.result) or Marks()  # the tool's facts may have changed too
-            if own.tools[event.tool].reads and event.outcome == "done":
-                fresh.append(Lookup(event.tool, ledger.calls[event.step].args or {}, event.result))
+            if tool := own.tools.get(event.tool):
+                event.marks = tool_marks(own, event.tool, event.result) or Marks()  # its facts may have changed too
+                if tool.reads and event.outcome == "done":
+                    fresh.append(Lookup(event.tool, ledger.calls[event.step].args or {}, event.result))
         elif isinstance(event, Intended | Said | Resumed):
             fresh.clear()
         ledger.apply(event)
@@ -152,20 +149,17 @@ def _judge_again(ledger: Ledger, old: Judged, terms: Terms, fresh: list[Lookup])
             new = judge(context, old.tool, old.args if old.given is None else old.given).judged
             break
         except Missing as missing:
-            found = next(
-                (it for it in reversed(fresh) if (it.tool, it.args) == (missing.tool, missing.arguments)), None
-            )
-            if not found:
+            same = [it for it in fresh if (it.tool, it.args) == (missing.tool, missing.arguments)]
+            if not same:
                 case.why = f"It needs {missing.tool}, which was not recorded."
                 return case, []
-            lookups[missing.key] = found
+            lookups[missing.key] = same[-1]
     case.now, case.rule, case.why = _FATES[new.level], new.rule, new.detail or new.why
     case.by = new.by
     if case.now not in ("run", "wait"):
         return case, []
     claims = claims_of([*above, terms], ledger.started, new.tool, new.args, "")
     if most := terms.limits.calls.get(new.tool):
-        claims.append(
-            Claim(f"{ledger.run} {new.tool}", "", Decimal(1), Decimal(most), None, f"Its limit is {most} in a run.")
-        )
+        why = f"Its limit is {most} in a run."
+        claims.append(Claim(f"{ledger.run} {new.tool}", "", Decimal(1), Decimal(most), None, why))
     return case, claims

@@ -12,6 +12,7 @@ from uzda.audit.exposure import exposure
 from uzda.audit.powers import Power, power
 from uzda.audit.reach import RUNS, Reach, Remarks, Severity, place_of
 from uzda.contract.yaml_file import Place
+from uzda.data import as_list
 from uzda.run.terms import Terms
 from uzda.tools.tool import Tool
 from uzda.types import Json
@@ -102,10 +103,15 @@ def numbers_in(schema: Json, definitions: dict[str, Json]) -> Iterator[Json]:
         return
     if name := schema.get("$ref", "").rpartition("/")[2]:
         yield from numbers_in(definitions.get(name), {key: it for key, it in definitions.items() if key != name})
-    if schema.get("type") in ("number", "integer"):
+    if any(kind in ("number", "integer") for kind in as_list(schema.get("type"))):
         yield schema
-    inner = *schema.get("anyOf", ()), *schema.get("prefixItems", ()), *schema.get("properties", {}).values()
-    for it in (*inner, schema.get("items"), schema.get("additionalProperties")):
+    listed = (it for key in ("anyOf", "oneOf", "allOf", "prefixItems") for it in schema.get(key, ()))
+    for it in (
+        *listed,
+        *schema.get("properties", {}).values(),
+        schema.get("items"),
+        schema.get("additionalProperties"),
+    ):
         yield from numbers_in(it, definitions)
 
 

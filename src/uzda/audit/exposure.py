@@ -12,9 +12,8 @@ from uzda.tools.tool import Tool
 
 def exposure(reach: Reach) -> Remarks:
     sources = [tool for tool in reach.terms.tools.values() if tool in reach.usable or tool.name in reach.quoted]
-    untrusted = ", ".join(
-        [*(it.name for it in sources if not it.facts.trusted), "attachments", "input marked untrusted"]
-    )
+    tools = [it.name for it in sources if not it.facts.trusted]
+    untrusted = ", ".join([*tools, "attachments", "input marked untrusted"])
     for tool in reach.usable:
         grants = reach.terms.grants[tool.name]
         for grant in grants:

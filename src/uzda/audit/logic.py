@@ -19,8 +19,8 @@ Test: TypeAlias = Callable[[World], bool]
 Lets: TypeAlias = Mapping[str, tuple[Expr, int]]
 
 MAX_WORLDS = 20_000
-_ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-_MIRROR = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE, ast.Eq: ast.Eq}
+_ORDER = {ast.Lt: operator.lt, ast.Gt: operator.gt}
+_MIRROR = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.Eq: ast.Eq}
 _OPPOSITE = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is, ast.GtE: ast.Lt, ast.LtE: ast.Gt}
 
 

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -43,5 +44,6 @@ def insert(text: str, tool: str, number: int, rule: dict[str, str]) -> str | Non
 
 def diff(path: Path, old: str, new: str) -> str:
     name = os.path.relpath(path)
-    lines = difflib.unified_diff(old.splitlines(True), new.splitlines(True), name, name)
+    before, after = (re.findall(r".*\n|.+", it) for it in (old, new))  # `splitlines` also breaks at U+2028
+    lines = difflib.unified_diff(before, after, name, name)
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

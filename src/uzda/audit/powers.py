@@ -51,10 +51,5 @@ def power(reach: Reach, tool: Tool[Any, Any]) -> Power:
         caps.append(f"{terms.limits.calls[tool.name]} in a run")
     if tool.facts.once is not None:
         caps.append(f"once for each {' and '.join(tool.facts.once) or 'store'}")
-    return Power(
-        tool.name,
-        "agent" if tool.agent else "task" if tool.program else str(tool.facts.effect),
-        alone,
-        otherwise if grants else ["is hidden"],
-        caps,
-    )
+    effect = "agent" if tool.agent else "task" if tool.program else str(tool.facts.effect)
+    return Power(tool.name, effect, alone, otherwise if grants else ["is hidden"], caps)
