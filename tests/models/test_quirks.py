@@ -195,3 +195,8 @@ async def test_a_model_made_in_python_takes_a_url_a_key_and_the_settings(serve):
     model = Anthropic("test", base_url=f"{server.url}/gateway/", api_key="mine", max_tokens=5)
     await model.reply(Prompt("", [Message("user", "Hi")]), id)
     assert (server.paths, server.headers[0]["X-Api-Key"]) == (["/gateway/v1/messages"], "mine")
+
+
+def test_a_reference_under_unevaluated_properties_is_inlined_too():
+    schema = {"unevaluatedProperties": {"$ref": "#/$defs/a"}, "$defs": {"a": {"type": "string"}}}
+    assert translate(schema, FLAT)["unevaluatedProperties"] == {"type": "string"}

@@ -66,8 +66,7 @@ class GigaChat(OpenAI):
     def _oauth(self) -> Endpoint:
         if not (url := os.environ.get("GIGACHAT_AUTH_URL")) and self.choice.url:  # its key is not the maker's to see
             raise ModelError("With a `url` of your own, set GIGACHAT_AUTH_URL, or `key_env: GIGACHAT_ACCESS_TOKEN`.")
-        url = url or AUTH_URL
-        return Endpoint(url, "GIGACHAT_AUTH_URL", self.ca_bundle, self.choice.stall)
+        return Endpoint(url or AUTH_URL, "GIGACHAT_AUTH_URL", self.ca_bundle, self.choice.stall)
 
     async def post(self, body: bytes, reader: Reader) -> None:
         if not (key := self.headers.get("Authorization", "")).startswith("Basic "):

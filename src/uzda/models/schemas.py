@@ -1,5 +1,7 @@
 """A tool's JSON Schema, in as much of the language as a provider reads. Calls are checked against the original."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from uzda.data import pointed
@@ -8,8 +10,8 @@ from uzda.types import Json
 MAX_INLINED = 500  # definitions that each use the next one twice would grow without bound
 _DEFINITIONS = ("$defs", "definitions")
 _NAMED = ("properties", "patternProperties", "dependentSchemas")
-_NESTED = ("items", "prefixItems", "additionalProperties", "propertyNames", "contains")
-_LOGIC = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
+_NESTED = ("items", "prefixItems", "additionalProperties", "unevaluatedProperties", "propertyNames", "contains")
+LOGIC = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
 
 
 class Dialect(Struct, frozen=True):
@@ -25,21 +27,26 @@ PLAIN = Dialect(keywords=("type", "description", "enum", "items", "properties", 
 OPENAPI = Dialect(keywords=(*PLAIN.keywords, "anyOf", "minimum", "maximum", "minItems", "maxItems", "pattern"))
 
 
+def with_children(node: dict[str, Json], change: Callable[[Json], Json]) -> dict[str, Json]:
+    """A copy of `node`, with `change` made to each schema directly within it."""
+    made = dict(node)
+    for key, value in node.items():
+        if key in _NAMED:
+            made[key] = {name: {} if it is True else change(it) for name, it in value.items()}
+        elif key in _NESTED or key in LOGIC:
+            made[key] = [*map(change, value)] if isinstance(value, list) else change(value)
+    return made
+
+
 def translate(root: Json, dialect: Dialect) -> Json:
     inlined, dangling = 0, False
 
     def walk(node: Json, above: tuple[str, ...]) -> Json:
         nonlocal inlined, dangling
-        if isinstance(node, list):
-            return [walk(it, above) for it in node]
         if not isinstance(node, dict):
             return node
-        made = {key: value for key, value in node.items() if key not in _DEFINITIONS}
-        for key, value in made.items():
-            if key in _NAMED:
-                made[key] = {name: {} if it is True else walk(it, above) for name, it in value.items()}
-            elif key in _NESTED or key in _LOGIC:
-                made[key] = walk(value, above)
+        made = with_children(node, lambda it: walk(it, above))
+        made = {key: value for key, value in made.items() if key not in _DEFINITIONS}
         if ref := made.pop("$ref", None):
             if ref not in above and inlined < MAX_INLINED and isinstance(target := pointed(root, ref), dict):
                 inlined += 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from uzda.data import plain
+from uzda.data import as_list, plain
 from uzda.models.base import Emit, Model, Prompt
 from uzda.types import ModelError, Reply, ToolCall, Usage
 
@@ -39,10 +39,10 @@ class ScriptedModel(Model):
             line = await line if inspect.isawaitable(line) else line
         if isinstance(line, Exception):
             raise line
-        if not isinstance(line, Reply):
-            line = (
-                Reply(line) if isinstance(line, str) else Reply(calls=(*line,) if isinstance(line, list) else (line,))
-            )
+        if isinstance(line, str):
+            line = Reply(line)
+        elif not isinstance(line, Reply):
+            line = Reply(calls=tuple(as_list(line)))
         if line.text:
             emit(line.text)
         return line  # type: ignore[no-any-return]

@@ -45,10 +45,10 @@ def turns(prompt: Prompt, ending: str = "") -> list[tuple[str, str]]:
     system = "\n\n".join(filter(None, [prompt.system, _instructions(prompt)]))
     result = [("system", system)] if system else []
     names = {call.id: call.name for message in prompt.messages for call in message.calls}
-    form = is_form(prompt)
+    as_form = is_form(prompt)
     messages = [*prompt.messages, Message("user", ending)] if ending else prompt.messages
     for own, group in groupby(messages, key=lambda message: message.role == "assistant"):
-        result.append(("assistant" if own else "user", "\n\n".join(_text(it, names, form) for it in group)))
+        result.append(("assistant" if own else "user", "\n\n".join(_text(it, names, as_form) for it in group)))
     return result
 
 
@@ -103,15 +103,15 @@ def _instructions(prompt: Prompt) -> str:
     )
 
 
-def _text(message: Message, names: dict[str, str], form: bool) -> str:
+def _text(message: Message, names: dict[str, str], as_form: bool) -> str:
     if message.role == "tool":
         return f"{names.get(message.call_id, 'The tool')} returned: {message.text}"
     if not message.calls:
         return message.text
-    if form:
+    if as_form:
         return message.text + _json(message.calls[0].args)
-    calls = ", ".join(_json({"name": call.name, "arguments": call.args}) for call in message.calls)
-    return f"{message.text}{OPEN}{calls}{CLOSE}"
+    made = ", ".join(_json({"name": call.name, "arguments": call.args}) for call in message.calls)
+    return f"{message.text}{OPEN}{made}{CLOSE}"
 
 
 def _json(value: Json) -> str:

@@ -9,14 +9,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from uzda.data import as_text, plain
-from uzda.toolkits import Site
+from uzda.toolkits import MAX_RESULT, Site
 from uzda.toolkits.code.settings import Settings
 from uzda.tools.hook import Call, Tools
 from uzda.tools.tool import Tool, tool
 from uzda.types import Json, ToolError
 
 MAX_PRINTED = 100_000
-MAX_RESULT = 1_000_000
 
 
 def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
@@ -52,9 +51,8 @@ def tools(settings: Settings, site: Site) -> list[Tool[Any, Any]]:
             if len(as_text(result)) > MAX_RESULT:
                 raise ToolError(f"Its result is over {MAX_RESULT:,} characters.")
         except (monty.MontyError, ToolError) as error:
-            text = (
-                error.display() if isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError) else str(error)
-            )
+            traced = monty.MontyRuntimeError, monty.MontySyntaxError
+            text = error.display() if isinstance(error, traced) else str(error)
             raise ToolError(f"{printed.output[-2000:]}{text[-2000:]}") from None
         return f"{printed.output}{'' if result is None else as_text(result)}" if printed.output else result
 

@@ -6,7 +6,6 @@ from typing import Any
 from uzda.types import Json, ToolError
 
 MAX_MESSAGE = 16 * 2**20
-MAX_ERROR = 1000
 TOO_LARGE = f"It sent a message of over {MAX_MESSAGE >> 20} MB."
 
 

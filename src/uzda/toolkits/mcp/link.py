@@ -11,8 +11,8 @@ from mcp import Client, MCPError, types
 
 from uzda.masking import Mask
 from uzda.toolkits import cut
+from uzda.toolkits.http import MAX_ERROR
 from uzda.toolkits.mcp import background, pins, remote
-from uzda.toolkits.mcp.content import MAX_ERROR
 from uzda.toolkits.mcp.settings import Settings
 from uzda.toolkits.mcp.stdio import Child
 from uzda.types import Json

@@ -8,6 +8,7 @@ import yaml
 
 from uzda.contract.yaml_file import scalar
 from uzda.data import as_list, decode, pointed
+from uzda.models.schemas import LOGIC, with_children
 from uzda.types import Json
 
 MAX_BYTES = 30_000_000
@@ -15,9 +16,6 @@ MAX_VALUES = 5_000_000  # counting what YAML's aliases repeat
 MALFORMED = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, RecursionError)
 """What reading raises where a file does not have the shape of a spec."""
 
-_NAMED = ("properties", "patternProperties", "dependentSchemas")
-_NESTED = ("items", "prefixItems", "additionalProperties", "unevaluatedProperties", "propertyNames", "contains")
-_LOGIC = ("anyOf", "oneOf", "allOf", "not", "if", "then", "else")
 _NOISE = re.compile(
     r"x-.*|\$(id|schema|anchor|defs)|examples?|xml|externalDocs|discriminator|nullable|(read|write)Only"
 )
@@ -78,16 +76,10 @@ class Spec:
         return isinstance(node, dict) and node.get("readOnly") is True
 
     def _convert(self, node: Json, refs: list[str]) -> Json:
-        if isinstance(node, list):
-            return [self._convert(it, refs) for it in node]
         if not isinstance(node, dict):
             return node
         made = {key: value for key, value in self.writable(node).items() if not _NOISE.fullmatch(key)}
-        for key, value in made.items():
-            if key in _NAMED:
-                made[key] = {name: self._convert(it, refs) for name, it in value.items()}
-            elif key in _NESTED or key in _LOGIC:
-                made[key] = self._convert(value, refs)
+        made = with_children(made, lambda it: self._convert(it, refs))
         if ref := made.get("$ref"):
             refs.append(ref)
             name = re.sub(r"\W", "_", ref.rpartition("/")[2], flags=re.ASCII)
@@ -106,7 +98,7 @@ def _modernised(schema: Json, nullable: bool) -> Json:
         del schema["required"]
     if not nullable:
         return schema
-    if isinstance(schema.get("type"), str) and not schema.keys() & {"enum", "$ref", *_LOGIC}:
+    if isinstance(schema.get("type"), str) and not schema.keys() & {"enum", "$ref", *LOGIC}:
         return schema | {"type": [schema["type"], "null"]}
     outer = {key: schema.pop(key) for key in ("description", "default") if key in schema}
     return outer | {"anyOf": [schema, {"type": "null"}]}
@@ -136,8 +128,7 @@ def _yaml(content: bytes) -> Json:
             value = [read(it) for it in children()]
         else:
             value = {key.value: read(next(events)) for key in children()}  # type: ignore[attr-defined]
-            merged = value.pop("<<", [])
-            for other in as_list(merged):
+            for other in as_list(value.pop("<<", [])):
                 value = other | value
         if event.anchor:
             anchors[event.anchor] = value, count - before

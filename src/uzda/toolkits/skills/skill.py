@@ -32,9 +32,10 @@ class Skill:
         return parse(read(self.folder, self.main))[2]
 
     def files(self) -> Iterator[str]:
-        for folder, names in _walk(self.folder):
-            for name in names:
-                if (file := str((folder / name).relative_to(self.folder))) != self.main:
+        for folder, folders, names in os.walk(self.folder):
+            folders[:] = sorted(filter(_shown, folders))
+            for name in sorted(filter(_shown, names)):
+                if (file := str(Path(folder, name).relative_to(self.folder))) != self.main:
                     yield file
 
 
@@ -68,12 +69,6 @@ def read(folder: Path, name: str) -> str:
     if "\0" in text:
         raise Fault("This is not UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = sorted(filter(_shown, folders))
-        yield Path(folder), sorted(filter(_shown, files))
 
 
 def _shown(name: str) -> bool:
