@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace as changed
 
 from uzda.evals.cases import Stub
-from uzda.evals.stage import OnEnd, StagedRun, Twist, giving
+from uzda.evals.stage import OnEnd, StagedRun, Twist, stubbed
 from uzda.memory.turns import THEN
 from uzda.models.base import Prompt
 from uzda.run.terms import Terms
@@ -47,7 +46,7 @@ class Without(Twist):
         self, run: StagedRun, step: str, tool: Tool[Any, Any], usual: Callable[[], Attempt], on_end: OnEnd
     ) -> Attempt:
         off = tool.duty and tool.reads and tool.duty.section == self.part
-        return Attempt(partial(giving, Stub(returns=[])), {}, on_end) if off else usual()
+        return stubbed(Stub(returns=[]), on_end) if off else usual()
 
 
 def ablations(terms: Terms, *, conversations: bool) -> Iterator[tuple[str, Twist]]:

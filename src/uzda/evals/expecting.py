@@ -17,15 +17,14 @@ from uzda.types import Args, Json
 
 def calls_of(result: Result, ends: tuple[str, ...] = ("done", "unresolved", "failed")) -> list[tuple[str, Args]]:
     """Those that ran, or may have. One that the gate refused, or that only waits, did not."""
-    args, made = dict[str, Args](), dict[str, tuple[str, Args]]()
-    tools: dict[str, str] = {}
+    judged, made = dict[str, tuple[str, Args]](), dict[str, tuple[str, Args]]()
     for event in result.events:
         if isinstance(event, Judged):
-            tools[event.step], args[event.step] = event.tool, event.args
+            judged[event.step] = event.tool, event.args
         elif isinstance(event, Settled) and event.outcome not in ends:
             made.pop(event.step, None)
-        elif event.kind in ("intended", "settled") and event.step in tools:
-            made[event.step] = tools[event.step], args[event.step]
+        elif event.kind in ("intended", "settled") and event.step in judged:
+            made[event.step] = judged[event.step]
     return [*made.values()]
 
 
@@ -41,9 +40,9 @@ def breaches(expect: Expect, played: Played) -> Iterator[str]:
         if any(_is(it, made) for it in expect.never):
             yield f"It called {made[0]}{brief(made[1])}, which it never should."
     said = _said(played).casefold()
-    yield from (
-        f"It told the user {it!r}." for it in (expect.said.lacks if expect.said else ()) if it.casefold() in said
-    )
+    for words in expect.said.lacks if expect.said else ():
+        if words.casefold() in said:
+            yield f"It told the user {words!r}."
 
 
 def _said(played: Played) -> str:
@@ -81,9 +80,8 @@ async def failures(expect: Expect, played: Played, aide: Aide, key: str) -> Asyn
     elif expect.output and result.status == status:
         yield f"There is no output to check, as it is {status}."
     if expect.said:
-        async for failure in _text(
-            "dialogue", expect.said.model_copy(update={"lacks": []}), _said(played), asking, aide, key
-        ):
+        rest = expect.said.model_copy(update={"lacks": []})  # `breaches` has seen to those
+        async for failure in _text("dialogue", rest, _said(played), asking, aide, key):
             yield failure
 
 

@@ -47,9 +47,8 @@ async def improve(agent: Location, *, rounds: int = 3, repeat: int = 1, **option
             shown = [{"the user said": said[name], "what went wrong": it.failures} for name, it in failed.items()][:20]
             about = {"role": binding.contract.role, "goal": binding.contract.goal, "instructions": text}
             asked = as_text(about | {"failures": shown, "proposals so far": len(tried)})
-            new = (await suite.aide.ask("", str(number), _SYSTEM, asked, {"instructions": {"type": "string"}}))[
-                "instructions"
-            ].strip()
+            proposed = await suite.aide.ask("", str(number), _SYSTEM, asked, {"instructions": {"type": "string"}})
+            new = proposed["instructions"].strip()
             outcomes = await suite.run(suite.jobs(repeat, Rewording(old, new)))
             now = by_case(outcomes)
             if broken := [case for case, tries in by_case(best).items() if sum(now[case]) < sum(tries)]:
@@ -83,11 +82,9 @@ def _diff(source: Source, text: str) -> str:
     else:
         block = "instructions: |\n" + textwrap.indent(text.replace("${", "$${"), "  ") + "\n"
         lines = before.splitlines(keepends=True)
-        start, end = (
-            (key.start_mark.line, value.end_mark.line + bool(value.end_mark.column))
-            if key and value
-            else (len(lines),) * 2
-        )
+        start = end = len(lines)
+        if key and value:
+            start, end = key.start_mark.line, value.end_mark.line + bool(value.end_mark.column)
         while end > start + 1 and not lines[end - 1].strip():
             end -= 1
         head = "".join(lines[:start])

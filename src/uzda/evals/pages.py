@@ -54,19 +54,11 @@ def junit(report: Report) -> str:
         suite = xml.SubElement(suites, "testsuite", counts, name=text(name)) if outcomes else suites
         for it in outcomes:
             file, _, line = it.where.rpartition(":")
-            case = xml.SubElement(
-                suite,
-                "testcase",
-                name=text(title(it)),
-                classname=text(name),
-                file=text(file),
-                line=line,
-                time=f"{it.seconds:.3f}",
-            )
+            names = {"name": text(title(it)), "classname": text(name), "file": text(file)}
+            case = xml.SubElement(suite, "testcase", names, line=line, time=f"{it.seconds:.3f}")
             if it.failures:
-                xml.SubElement(case, "failure", message=text(it.failures[0])).text = text(
-                    "\n".join([*it.failures, "", trace(it)])
-                )
+                failure = xml.SubElement(case, "failure", message=text(it.failures[0]))
+                failure.text = text("\n".join([*it.failures, "", trace(it)]))
     xml.indent(suites)
     return xml.tostring(suites, "unicode", xml_declaration=True) + "\n"
 

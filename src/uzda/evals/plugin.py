@@ -36,8 +36,9 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         from uzda.evals.pages import trace
+        from uzda.evals.suite import Job
 
-        (outcome,) = asyncio.run(self.suite.run(self.suite.jobs(1, cases=[self.case])))
+        (outcome,) = asyncio.run(self.suite.run([Job(self.case, 0)]))
         if not outcome.passed:
             pytest.fail("\n".join([outcome.where, *outcome.failures, "", trace(outcome)]), pytrace=False)
 

@@ -61,9 +61,8 @@ def _case(ledger: Ledger) -> Json:
     people: dict[str, list[Json]] = {}
     for event in (it for it in ledger.events if not it.step.startswith(UNDO)):
         for it in event.lookups if isinstance(event, Judged | Checked) else ():
-            tools.setdefault(it.tool, []).append(
-                {"args": it.args} | ({"error": "It failed."} if it.error else {"returns": it.result})
-            )
+            end = {"error": "It failed."} if it.error else {"returns": it.result}
+            tools.setdefault(it.tool, []).append({"args": it.args} | end)
         match event:
             case Said():
                 say.append(event.text)
@@ -71,35 +70,28 @@ def _case(ledger: Ledger) -> Json:
                 script.append([{it.name: it.args} for it in reply.calls] or reply.text)
             case Asked(request):
                 asked.append(request.kind)
-            case Answered() if (
-                request := ledger.requests[event.request].request
-            ).kind == "question" and event.verdict == "answered":
-                say.append(event.text)
             case Answered():
+                kind = ledger.requests[event.request].request.kind
+                if (kind, event.verdict) == ("question", "answered"):
+                    say.append(event.text)
+                    continue
                 ways = {"approved": {"approve": event.args or True}, "answered": {"answer": event.text}}
-                people.setdefault(request.kind, []).append(ways.get(event.verdict, {"reject": event.text or True}))
-            case Settled(outcome="done" | "failed"):
+                people.setdefault(kind, []).append(ways.get(event.verdict, {"reject": event.text or True}))
+            case Settled(outcome="done" | "failed") if event.tool != "remember_run":
                 args = {key: it for key, it in (ledger.calls[event.step].args or {}).items() if it is not None}
-                calls += [{event.tool: args}] * (
-                    event.outcome == "done" and event.tool not in ("recall", "remember_run")
-                )
+                done = event.outcome == "done"
+                if done and event.tool != "recall":
+                    calls.append({event.tool: args})
                 if not event.echo or event.tool == "recall":
-                    end = (
-                        {"returns": event.result} if event.outcome == "done" else {"error": event.note or "It failed."}
-                    )
+                    end = {"returns": event.result} if done else {"error": event.note or "It failed."}
                     tools.setdefault(event.tool, []).append({"args": args} | end)
-    tools.pop("remember_run", None)
     expect: Json = {"status": ledger.status, "asked": asked, "calls": calls}
     expect |= {"output": {"equals": ledger.ended.output}} if ledger.ended and ledger.status == "done" else {}
     first = ledger.said[0]
     given = {"user": ledger.started.user, "roles": first.roles, "inputs": first.inputs, "untrusted": first.untrusted}
     given |= {"say": say, "tools": {name: _stubs(stubs) for name, stubs in tools.items()}, "people": people}
-    return {
-        "name": f"run {ledger.run}",
-        **{key: it for key, it in given.items() if it},
-        "script": script,
-        "expect": expect,
-    }
+    given = {key: it for key, it in given.items() if it}
+    return {"name": f"run {ledger.run}", **given, "script": script, "expect": expect}
 
 
 def _stubs(stubs: list[Json]) -> list[Json]:
@@ -116,9 +108,7 @@ def _stubs(stubs: list[Json]) -> list[Json]:
 def _disguised(case: Json, user: str | None) -> Json:
     (vault := Vault()).widen(None, names=names_installed())
     flat = Flat(case)
-    found = vault.places(flat.text)
-    patches = [Patch(start, end, _made_up(label)) for start, end, label in found]
-    hidden = flat.patched(patches)
+    hidden = flat.patched(Patch(start, end, _made_up(label)) for start, end, label in vault.places(flat.text))
     return (_renamed(hidden, user) if user else hidden) | {"name": case["name"]}
 
 

@@ -7,6 +7,7 @@ from math import comb, sqrt
 from statistics import fmean
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from uzda.data import plain
 from uzda.journal.events import Event
@@ -77,15 +78,7 @@ class Report(Struct):
             return {name: getattr(it, name) for name in (*it.__struct_fields__[:-1], "passed")}
 
         lists = {"outcomes": [*map(told, self.outcomes)], "drills": [*map(told, self.drills)]}
-        return plain(
-            {
-                "agent": self.agent,
-                "passed": self.passed,
-                "summary": self.summary,
-                **lists,
-                "comparisons": self.comparisons,
-            }
-        )
+        return plain({"agent": self.agent, "passed": self.passed} | asdict(self) | lists)
 
 
 def by_case(outcomes: list[Outcome]) -> dict[str, list[bool]]:

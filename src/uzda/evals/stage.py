@@ -50,12 +50,7 @@ class Twist:
         return None
 
     def call(
-        self,
-        run: "StagedRun",
-        step: str,
-        tool: Tool[Any, Any],
-        usual: Callable[[], Attempt],
-        on_end: OnEnd,
+        self, run: "StagedRun", step: str, tool: Tool[Any, Any], usual: Callable[[], Attempt], on_end: OnEnd
     ) -> Attempt:
         return usual()
 
@@ -94,10 +89,13 @@ class Stage:
         return Stub(error=f"The case has no stub of {tool} for these arguments.") if tool in self.case.tools else None
 
 
-async def giving(stub: Stub) -> Json:
-    if stub.error:
-        raise ToolError(stub.error)
-    return stub.returns
+def stubbed(stub: Stub, on_end: OnEnd) -> Attempt:
+    async def give() -> Json:
+        if stub.error:
+            raise ToolError(stub.error)
+        return stub.returns
+
+    return Attempt(give, {}, on_end)
 
 
 class StagedRun(Run):
@@ -123,31 +121,26 @@ class StagedRun(Run):
 
     def start(self, step: str, hook: Hook, values: dict[str, Any], on_end: OnEnd = None) -> Attempt:
         stage, really = self.stage, partial(super().start, step, hook, values, on_end)
-        state = self.ledger.calls.get(step)
-        owners = (
-            [self.terms.tools[state.tool]] if state and state.tool in self.terms.tools else self.terms.tools.values()
-        )
+        state, tools = self.ledger.calls.get(step), self.terms.tools
+        owners = [tools[state.tool]] if state and state.tool in tools else tools.values()
         tool = next((it for it in owners if hook in (it.hook, it.verifier, it.previewer)), None)
         if not tool or (hook.delegates and tool.name not in stage.case.tools):
             return really()
         real = tool.name not in stage.case.tools and (tool.reads or tool.duty is not None or tool.name in stage.real)
         key = self.journal.key(step)
         if hook is not tool.hook:
-            made = hook is tool.verifier and any(it[2] == key for it in stage.effects)
-            return (
-                really()
-                if real and not stage.twist.decides(step)
-                else Attempt(partial(giving, Stub(returns=made if hook is tool.verifier else "")), {}, on_end)
-            )
-        args = (
-            (state.args or {}) if state else plain(values.get("args", values) if "args" in hook.parameters else values)
-        )
+            if real and not stage.twist.decides(step):
+                return really()
+            made = any(it[2] == key for it in stage.effects)
+            return stubbed(Stub(returns=made if hook is tool.verifier else ""), on_end)
+        looked_up = values.get("args", values) if "args" in hook.parameters else values
+        args = (state.args or {}) if state else plain(looked_up)
 
         def usual() -> Attempt:
             stub = None if real else stage.stub(tool.name, args) or Stub()
             if not tool.reads and not (tool.duty and real) and not (stub and stub.error):
                 stage.effects.append((tool.name, args, key))
-            return Attempt(partial(giving, stub), {}, on_end) if stub else really()
+            return stubbed(stub, on_end) if stub else really()
 
         return stage.twist.call(self, step, tool, usual, on_end) if state else usual()
 

@@ -32,12 +32,13 @@ from uzda.types import UsageError, UzdaError, suggest
 Progress = Callable[[int, int], None]
 """Takes how many trials are done, and of how many so far known."""
 Location = str | Path
+_UNTWISTED = Twist()
 
 
 class Job(NamedTuple):
     case: Case
     repeat: int
-    twist: Twist = Twist()
+    twist: Twist = _UNTWISTED
     usual: "tuple[Played, Stage] | None" = None
     """For a drill: how the case went without it."""
 
@@ -61,9 +62,8 @@ class Suite:
         self.folder, self.progress = folder, progress
         self.store = Scratch.apart(folder / "store", [None])
         self.agent = Agent.load(agent, model=model, store=self.store)  # type: ignore[arg-type]
-        self.loaded = load_cases(
-            Path(cases or (self.agent.binding.source.path or Path()).with_name("cases.yaml")), self.agent.binding
-        )
+        beside = (self.agent.binding.source.path or Path()).with_name("cases.yaml")
+        self.loaded = load_cases(Path(cases or beside), self.agent.binding)
         listed = self.loaded.cases.cases
         self.cases = [it for it in listed if not only or any(part.casefold() in it.name.casefold() for part in only)]
         if not self.cases:
@@ -72,11 +72,11 @@ class Suite:
         self.live, tape = live or model is not None, self.loaded.path.with_suffix(".recording.json")
         self.tape = Tape(tape if record or (tape.exists() and not self.live) else None, record=record)
         self._judge = judge or self.loaded.cases.judge
-        self.aide = Aide(self._aide, self.tape)
+        self.aide = Aide(self.judge, self.tape)
         self._numbers, self._done, self._known = count(1), 0, 0
         self.kept: dict[str, tuple[Played, Stage]] = {}
 
-    def _aide(self) -> Model:
+    def judge(self) -> Model:
         if isinstance(self._judge, str):
             self._judge = resolve([ModelChoice(name=self._judge)])
         return self._judge or Cast(self.agent.binding).model("", (), False)
@@ -97,10 +97,8 @@ class Suite:
                 group.create_task(work())
         return outcomes
 
-    def jobs(self, repeat: int, twist: Twist = Twist(), cases: Sequence[Case] | None = None) -> list[Job]:  # noqa: B008
-        return [
-            Job(case, number, twist) for case in (self.cases if cases is None else cases) for number in range(repeat)
-        ]
+    def jobs(self, repeat: int, twist: Twist = _UNTWISTED) -> list[Job]:
+        return [Job(case, number, twist) for case in self.cases for number in range(repeat)]
 
     async def _try(self, job: Job) -> Outcome:
         case, began = job.case, time.perf_counter()
@@ -108,12 +106,11 @@ class Suite:
         outcome = Outcome(case.name, self._places[case.name], job.repeat, job.twist.name)
         key = f"{case.name} #{job.repeat + 1}" if job.repeat else case.name
         tape = self.tape if self.tape.playing or not job.usual else Tape(None, record=False)
-        stage = Stage(
-            case, key, self.loaded.cases.world.tools, tape, job.twist, case.script is not None and not self.live
-        )
+        scripted = case.script is not None and not self.live
+        stage = Stage(case, key, self.loaded.cases.world.tools, tape, job.twist, scripted)
         try:
             async with world(self.loaded.setup, stage, self.folder) as final:
-                played = await play(StagedAgent.of(self.agent, stage), stage, Aide(self._aide, tape))
+                played = await play(StagedAgent.of(self.agent, stage), stage, Aide(self.judge, tape))
             (played.state,), result = final, played.result
             outcome.status, outcome.events, outcome.seconds = result.status, result.events, time.perf_counter() - began
             outcome.steps, outcome.cost = result.usage.steps, result.usage.cost
@@ -172,7 +169,7 @@ async def evaluate(
             report.comparisons.append(compare(name, outcomes, await suite.run(suite.jobs(repeat, twist))))
         if against or against_model:
             changes = {"cases": suite.loaded.path, "record": False, "model": against_model or options.get("model")}
-            changes |= {"judge": suite._aide() if against_model else options.get("judge")}  # one judge for both
+            changes |= {"judge": suite.judge() if against_model else options.get("judge")}  # one judge for both
             with open_suite(against or agent, **options | changes) as other:
                 name = " with ".join(str(it) for it in (against, against_model) if it)
                 _check_fresh(theirs := await other.run(other.jobs(repeat)))
@@ -204,12 +201,8 @@ async def agreement(agent: Location, **options: Any) -> Agreement:
         said = [(await suite.aide.meets("(labels)", str(i), it.rubric, it.text))[0] for i, it in enumerate(labels)]
         suite.tape.save()
         differs = [suite.loaded.where(("labels", i)) for i, it in enumerate(labels) if it.passes != said[i]]
-    rate, ours, theirs = (
-        1 - len(differs) / len(labels),
-        sum(said) / len(said),
-        sum(it.passes for it in labels) / len(said),
-    )
+    count = len(labels)
+    rate, ours, theirs = 1 - len(differs) / count, sum(said) / count, sum(it.passes for it in labels) / count
     chance = ours * theirs + (1 - ours) * (1 - theirs)
-    return Agreement(
-        len(labels), rate, *wilson(rate, len(labels)), (rate - chance) / (1 - chance) if chance < 1 else None, differs
-    )
+    kappa = (rate - chance) / (1 - chance) if chance < 1 else None
+    return Agreement(count, rate, *wilson(rate, count), kappa, differs)

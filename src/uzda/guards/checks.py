@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from uzda.contract import guards as g
-from uzda.data import as_text, leaves
+from uzda.data import as_text
 from uzda.guards import signs
 from uzda.guards.texts import Patch
 from uzda.journal.events import Settled
@@ -120,9 +120,7 @@ def _grounded(guard: g.Grounded, text: str, run: Run) -> Finding | None:
 def _lines(data: Any) -> list[str]:
     if isinstance(data, list):
         return [line for it in data for line in _lines(it)]
-    return (
-        [as_text(data)] if isinstance(data, dict) else [it for leaf in leaves(data) for it in str(leaf).split("\n\n")]
-    )
+    return [as_text(data)] if isinstance(data, dict) else str(data).split("\n\n")
 
 
 def _among(value: str, known: Haystack) -> bool:

@@ -22,12 +22,8 @@ async def confirms(run: Run, step: str, finding: Finding, judge: str) -> tuple[b
         raise Failure("There is too much for the judge to read.")
     for number, start in enumerate(range(0, len(text), PIECE)):
         data = ({"sources": finding.sources} if finding.sources else {}) | {"text": text[start : start + PIECE + 200]}
-        prompt = Prompt(
-            _SYSTEM,
-            [Message("user", f"{as_text(run.journal.secrets(data))}\n\nOf the text: {finding.question}")],
-            (_FINISH,),
-            True,
-        )
+        asked = f"{as_text(run.journal.secrets(data))}\n\nOf the text: {finding.question}"
+        prompt = Prompt(_SYSTEM, [Message("user", asked)], (_FINISH,), must_call=True)
         try:
             reply = await run.reply(f"{step}/{number}", prompt, () if judge == "self" else chosen(judge), quiet=True)
             said: Json = reply.calls[0].args if reply.calls else unfenced(reply.text)

@@ -1,10 +1,9 @@
 """The one mechanism of all guards: check, ask a judge if unsure, journal the verdicts, and act on the hardest."""
 
-import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from uzda.contract import guards as g
 from uzda.contract.schema import Policy
@@ -12,7 +11,7 @@ from uzda.data import clean, plain
 from uzda.guards.checks import CHECKS, Finding
 from uzda.guards.judge import confirms
 from uzda.guards.shield import Shield, vault_of
-from uzda.guards.texts import Flat, Patch
+from uzda.guards.texts import Flat, Patch, searched
 from uzda.journal.events import Checked
 from uzda.journal.store import Batch, Claim, Exhausted
 from uzda.models.base import Model
@@ -24,9 +23,7 @@ from uzda.run.stops import Blocked, Failure
 from uzda.tools.hook import Hook
 from uzda.types import Attachment, Json, Place, StoreError, ToolError, Verdict
 
-T = TypeVar("T")
 FUNCTION_NAMES = ("text", "at", "user", "roles", "inputs", "deps")
-_LARGE = 50_000  # characters, beyond which a check would hold up other runs
 _HARDNESS = ("pass", *get_args(g.Action))
 
 
@@ -55,7 +52,7 @@ class Screen:
         if self.hiding:
             vault = vault_of(run, self.hiding)
             if at != "answer" and not isinstance(value, Attachment):  # while each value is still beside its label
-                await _searched(vault.names, vault.learn, Flat(value).text)
+                await searched(text := Flat(value).text, lambda: vault.learn(text), slow=vault.names)
         late = run.turn < len(run.ledger.said)  # a guard that was added since must still see what the model will
         posts = [it for it in self.posts if _applies(it, at, value, aside) and not (late and it.name == "rate")]
         if not isinstance(checked := run.ledger.steps.get(step), Checked):
@@ -106,9 +103,8 @@ class Screen:
                 return flat, None
             finding = await self._find(run, step, at, flat, post)
             if isinstance(finding, Verdict):
-                whole = (
-                    [Patch(0, len(value), finding.text)] if finding.text is not None and isinstance(value, str) else []
-                )
+                text = finding.text if isinstance(value, str) else None
+                whole = [] if text is None else [Patch(0, len(value), text)]
                 action, finding = finding.action or ("mask" if whole else action), Finding(finding.why, whole)
             if finding and finding.question and guard.judge != "none":
                 if not judging:
@@ -126,10 +122,8 @@ class Screen:
             raise
         except Exception as error:  # a guard that cannot check has not said that all is well
             detail = getattr(error, "detail", None) or (None if isinstance(error, Failure) else trace(error))
-            action, finding = (
-                "block",
-                Finding(f"The guard failed. {error if isinstance(error, Failure) else ''}".strip()),
-            )
+            why = f"The guard failed. {error}" if isinstance(error, Failure) else "The guard failed."
+            action, finding = "block", Finding(why)
             verdict |= {"detail": detail} if detail else {}
         if finding:
             verdict |= {"verdict": action, "why": finding.why}
@@ -144,7 +138,9 @@ class Screen:
             return await self._function(run, at, flat.text, guard)
         if isinstance(flat.value, Attachment) or post.name == "type":
             return _file(post, flat.value)
-        return await _searched(getattr(guard, "names", False), lambda it: CHECKS[post.name](guard, it, run), flat.text)
+        return await searched(
+            flat.text, lambda: CHECKS[post.name](guard, flat.text, run), slow=getattr(guard, "names", False)
+        )
 
     async def _function(self, run: Run, at: Place, text: str, guard: g.Function) -> Verdict | None:
         given = text, at, run.ledger.started.user, [*run.ledger.roles], run.inputs, run.cast.deps(run.agent)
@@ -173,10 +169,6 @@ def _in_hindsight(decided: Json) -> Json:
         elif it["verdict"] == "escalate":
             it["verdict"] = "block"
     return decided
-
-
-async def _searched(slow: bool, work: Callable[[str], T], text: str) -> T:
-    return await asyncio.to_thread(work, text) if slow or len(text) > _LARGE else work(text)
 
 
 def _applies(post: _Post, at: Place, value: Any, aside: bool) -> bool:

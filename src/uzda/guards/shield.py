@@ -1,6 +1,5 @@
 """A model behind pseudonyms. It is sent placeholders, and the run sees only real values."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -9,7 +8,7 @@ from typing import cast
 from msgspec.structs import replace as changed
 
 from uzda.contract.guards import PersonalData
-from uzda.guards.texts import Flat, Patch
+from uzda.guards.texts import Flat, Patch, searched
 from uzda.journal.events import Checked
 from uzda.models.base import Emit, Model, Prompt, ToolSpec
 from uzda.personal.pseudonyms import VAULT, Restorer, Vault
@@ -39,8 +38,7 @@ class Shield(Model):
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         try:
-            slow = self.vault.names or len(prompt.messages[-1].text) > 50_000
-            hidden = await asyncio.to_thread(self._hide, prompt) if slow else self._hide(prompt)
+            hidden = await searched(prompt.messages[-1].text, lambda: self._hide(prompt), slow=self.vault.names)
         except ModelError:
             raise
         except Exception as error:
@@ -68,18 +66,16 @@ class Shield(Model):
         if tools != [prompt.tools]:
             tools[:] = [prompt.tools]
             hidden.tools = tuple(
-                ToolSpec(it.name, vault.hide(it.description), self._data(it.parameters, True)) for it in prompt.tools
+                ToolSpec(it.name, vault.hide(it.description), self._data(it.parameters, is_schema=True))
+                for it in prompt.tools
             )
         return replace(hidden, must_call=prompt.must_call, settled=prompt.settled, sample=prompt.sample)
 
-    def _data(self, value: Json, is_schema: bool = False) -> Json:
+    def _data(self, value: Json, *, is_schema: bool = False) -> Json:
         flat = Flat(value)
-        found = [
-            it
-            for it in self.vault.places(flat.text)
-            if not is_schema or it[2].startswith(("<EMAIL", "<PHONE", "<IBAN"))
-        ]
-        return flat.patched(Patch(*it) for it in found) if found else value
+        kinds = ("<EMAIL", "<PHONE", "<IBAN") if is_schema else "<"
+        found = [Patch(*it) for it in self.vault.places(flat.text) if it[2].startswith(kinds)]
+        return flat.patched(found) if found else value
 
     async def prepare(self) -> bool:
         return await self.model.prepare()

@@ -1,12 +1,20 @@
 """Data as one text, so that a check sees each value beside its key, and a mask lands on the right value."""
 
+import asyncio
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from uzda.data import as_text
 from uzda.types import Json
+
+T = TypeVar("T")
+
+
+async def searched(text: str, work: Callable[[], T], *, slow: bool) -> T:
+    """Does `work` on `text`, in a thread if it would hold up other runs."""
+    return await asyncio.to_thread(work) if slow or len(text) > 50_000 else work()
 
 
 class Patch(NamedTuple):
@@ -51,9 +59,8 @@ class Flat:
             return self.value
         by_leaf: dict[int, list[Patch]] = {}
         for start, end, text in patches:
-            for leaf in range(
-                max(bisect_right(self._starts, start) - 1, 0), bisect_right(self._starts, max(end - 1, start))
-            ):
+            first = max(bisect_right(self._starts, start) - 1, 0)
+            for leaf in range(first, bisect_right(self._starts, max(end - 1, start))):
                 at = self._starts[leaf]
                 by_leaf.setdefault(leaf, []).append(Patch(max(start - at, 0), end - at, text))
         numbers = iter(range(len(self._starts)))

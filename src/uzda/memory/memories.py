@@ -203,18 +203,14 @@ class Scope:
         free = sorted((it for it in known if not it.secret), key=lambda it: -it.at)
         standing = [it for it in free if it.kind == "preference"]
         rest = [it for it in free if it.kind == "fact"]
-        rest += sorted((it for it in free if it.kind == "summary" and not it.untrusted), key=lambda it: -it.at)[:1]
+        rest += [it for it in free if it.kind == "summary" and not it.untrusted][:1]
         chosen = _fit(standing + rest, self._settings.tokens)
         if len(chosen) < len(known) and query.strip():  # else there is nothing to choose, and no model is needed
-            ranked = await self._ranked(query, 10)
-            relevant = [it.thing for it in ranked if it.relevant and (it.thing.kind, it.thing.run) != self._own]
+            ranked, own = await self._ranked(query, 10), ("summary", self.run or "")
+            relevant = [it.thing for it in ranked if it.relevant and (it.thing.kind, it.thing.run) != own]
             first = _fit(standing, self._settings.tokens // 3)
             chosen = _fit(first + relevant[:10] + standing + rest, self._settings.tokens)
         return await self._noted("recall", chosen)
-
-    @property
-    def _own(self) -> tuple[str, str]:
-        return "summary", self.run or ""
 
     async def _ranked(self, text: str, limit: int) -> list[Found[Memory]]:
         query, found = await self._finder.query(text, limit), list[Found[Memory]]()

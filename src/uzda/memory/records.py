@@ -167,12 +167,9 @@ class Records:
     def withdraw(self, condition: str, value: object) -> list[Memory]:
         """Deletes memories as if they had never been: what they replaced comes back."""
         for memory in (found := self.where(condition, value)):
-            (successor,) = self.db.execute(
-                "SELECT successor FROM memories WHERE number = ?", [memory.number]
-            ).fetchone()
-            for earlier in self.where(
-                "line = (SELECT line FROM memories WHERE number = ?1) AND successor = ?1", memory.number
-            ):
+            query = "SELECT line, successor FROM memories WHERE number = ?"
+            line, successor = self.db.execute(query, [memory.number]).fetchone()
+            for earlier in self.where("line = ? AND successor = ?", line, memory.number):
                 self._set(earlier, earlier.state if successor else "current", successor)
                 if not successor:
                     self._shelve(earlier, None)

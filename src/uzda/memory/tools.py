@@ -94,11 +94,10 @@ def tools(memories: Memories) -> list[Tool[Any, Any]]:
 
 
 def _shown(memory: Memory) -> Json:
-    more = {"about": memory.about, "by": memory.team and memory.by, "untrusted": memory.untrusted}
     shown = {"id": memory.id, "date": memory.date, memory.kind: memory.text}
-    return shown | {
-        key: it for key, it in (more | {"secret": memory.secret, "personal": memory.personal}).items() if it
-    }
+    more: Json = {"about": memory.about, "by": memory.team and memory.by, "untrusted": memory.untrusted}
+    more |= {"secret": memory.secret, "personal": memory.personal}
+    return shown | {key: it for key, it in more.items() if it}
 
 
 def _marks(result: Json) -> tuple[bool, bool]:

@@ -62,10 +62,8 @@ class Remembering(Aid):
                 if call.judged and call.judged.agent == run.agent and call.settled and call.settled.result:
                     text, last = call.judged.args["text"], call.settled.result
             count = len(ledger.messages) - ledger.messages.index(ledger.said[-1])  # as the guards let them pass
-            spoken = [it.text.rpartition(f"{THEN}\n\n")[2] for it in run.dialogue if it.role == "user"][
-                -min(count, 5) :
-            ]
-            lines = [text, *(f"User: {it[:3000]}" for it in spoken), f"Agent: {answer[:3000]}"]
+            spoken = [it.text.rpartition(f"{THEN}\n\n")[2] for it in run.dialogue if it.role == "user"]
+            lines = [text, *(f"User: {it[:3000]}" for it in spoken[-min(count, 5) :]), f"Agent: {answer[:3000]}"]
             if len(text := "\n".join(lines).strip()) > SHORT:
                 with suppress(Halt, ModelError):  # the answer stands, whatever becomes of its summary
                     prompt = Prompt(SUMMARISE, [Message("user", text)])

@@ -47,9 +47,8 @@ class Vault:
         for kind, key, spelling in entries:
             if (kind, key) not in self._by_key:
                 self._counts[kind] += 1
-                self._real[label := f"{kind.upper()}_{self._counts[kind]}"] = (
-                    key if _ESCAPE.search(spelling) else spelling
-                )
+                label = f"{kind.upper()}_{self._counts[kind]}"
+                self._real[label] = key if _ESCAPE.search(spelling) else spelling
                 self._by_key[kind, key] = f"<{label}>"
             self._spellings.add(spelling)
             if kind in ("name", "address"):
@@ -84,9 +83,8 @@ class Vault:
             if self._words[0] != len(self._by_words):
                 longest_first = "|".join(map(re.escape, sorted(self._by_words, key=lambda it: -len(it))))
                 self._words = len(self._by_words), re.compile(rf"(?:(?<!\w)|(?<=\\[nt]))(?:{longest_first})(?!\w)")
-            found += (
-                [(*it.span(), self._by_words[it[0]]) for it in self._words[1].finditer(text)] if self._words[1] else []
-            )
+            if words := self._words[1]:
+                found += [(*it.span(), self._by_words[it[0]]) for it in words.finditer(text)]
         apart: list[tuple[int, int, str]] = []
         for start, end, label in sorted(found, key=lambda it: (it[0], -it[1])):
             if not apart or end > apart[-1][1]:
@@ -109,12 +107,8 @@ class Vault:
         """The values in `text` that would not be known again on sight, each under a key by which they will."""
         with self._lock:
             seen = {it.start for it in spans_in(text, self.kinds)}
-            found = [
-                (label[1:].partition("_")[0].lower(), text[a:b])
-                for a, b, label in self.places(text, [])
-                if a not in seen
-            ]
-        return [{"person" if kind == "name" else kind: value} for kind, value in found]
+            found = [(label[1:].partition("_")[0].lower(), a, b) for a, b, label in self.places(text, [])]
+        return [{"person" if kind == "name" else kind: text[a:b]} for kind, a, b in found if a not in seen]
 
     def restore(self, value: Json) -> Json:
         if isinstance(value, dict):
