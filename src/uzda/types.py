@@ -152,4 +152,6 @@ def check_caller(user: object, roles: Iterable[str] | str = (), team: object = N
     for what, name, example in [("user", user, "c-1"), ("team", team, "sales"), *(("role", it, "hr") for it in listed)]:
         if (name is not None or what == "role") and not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise UsageError(f"A {what} is named by a line of text, such as '{example}'.")
+        if isinstance(name, str) and len(name) > 500:
+            raise UsageError(f"The name of a {what} may have 500 characters.")
     return listed

@@ -21,7 +21,14 @@ def test_processes_that_start_together_make_one_schema(cluster, monkeypatch):
     assert "format 99" in uzda("runs").stderr
 
 
-@pytest.mark.parametrize("url", ["postgresql://a:hunter22@/x?host=/nowhere", "postgresql://a:hunter22@[/x"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://a:hunter22@/x?host=/nowhere",
+        "postgresql://a:hunter22@[/x",
+        "postgresql://a:x/hunter22@/x?host=/nowhere",
+    ],
+)
 def test_a_database_that_cannot_be_reached_is_named_without_its_password(url, monkeypatch):
     monkeypatch.setenv("UZDA_STORE", url)
     assert (done := uzda("runs")).returncode and "postgresql://" in done.stderr and "hunter22" not in done.stderr

@@ -154,3 +154,21 @@ def test_a_run_that_cannot_go_on_is_tried_less_and_less_often(fleet, cluster, ba
     worker = fleet.worker()
     time.sleep(3)
     assert 0 < worker.log().count("Unknown key") < 12
+
+
+def test_a_lone_worker_that_wakes_takes_its_run_up_again(fleet, cluster, backend):
+    anna, only = (front := fleet.server()).caller("anna"), fleet.worker()
+    front.hold()
+    run = begin(anna, "5")
+    eventually(lambda: "resumed" in kinds(run))
+    cluster.sql(f"DELETE FROM holders WHERE process LIKE '% {only.pid}'", backend)
+    time.sleep(1.5)  # the job that this made finds the run still held there
+    front.hold(False)
+    eventually(lambda: status(anna, run) == "done")
+    assert front.paid() == [5]
+
+
+def test_a_server_does_not_wait_for_runs_that_nobody_asks_it_about(fleet):
+    begin((front := fleet.server()).caller("anna"), "5")
+    front.process.terminate()
+    assert front.process.wait(10) == 0

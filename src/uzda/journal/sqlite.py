@@ -121,6 +121,8 @@ class _Transactions:
         self._db, self._folder, self.close = db, folder, db.close
         self._flushing: bool | None = None
 
+    def hurry(self) -> None: ...
+
     def transact(self, work: Callable[[Sql], None], flush: bool) -> None:
         try:
             if flush != self._flushing:

@@ -20,6 +20,8 @@ class Unreachable(StoreError):
 class Transactions(Protocol):
     def transact(self, work: Callable[[Any], None], flush: bool) -> None: ...
 
+    def hurry(self) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -28,6 +30,7 @@ class _Job:
     work: Callable[[Any], Any]
     flush: bool
     waiter: asyncio.Future[None] | None
+    failed: Callable[[Exception], None] | None = None
     done: bool = False
     result: Any = None
     error: Exception | None = None
@@ -49,6 +52,7 @@ class Writer:
                 await job.waiter  # type: ignore[misc]
             except asyncio.CancelledError:
                 job.waiter, cancelled = loop.create_future(), True
+                self._db.hurry()
         if cancelled and (task := asyncio.current_task()):
             task.uncancel()
             task.cancel()  # it arrives at the next await
@@ -56,9 +60,17 @@ class Writer:
             raise job.error
         return job.result  # type: ignore[no-any-return]
 
-    def post(self, work: Callable[[Any], object]) -> None:
+    async def ask(self, work: Callable[[Any], T]) -> T:
+        """For work that changes nothing, and so may be left at any time."""
+        self._jobs.put(job := _Job(work, False, waiter := asyncio.get_running_loop().create_future()))
+        await waiter
+        if job.error:
+            raise job.error
+        return job.result  # type: ignore[no-any-return]
+
+    def post(self, work: Callable[[Any], object], failed: Callable[[Exception], None]) -> None:
         """From any thread, for work whose end nobody waits for."""
-        self._jobs.put(_Job(work, False, None))
+        self._jobs.put(_Job(work, False, None, failed))
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -94,6 +106,8 @@ class Writer:
             if len(jobs) == 1 or isinstance(error, Unreachable):
                 for job in jobs:
                     job.error = error
+                    if job.failed:
+                        job.failed(error)
             else:  # one run's failure is not the others'
                 self._commit(jobs[: len(jobs) // 2])
                 self._commit(jobs[len(jobs) // 2 :])

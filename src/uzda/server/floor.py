@@ -5,7 +5,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import ceil
@@ -14,7 +14,8 @@ from fastapi import HTTPException
 
 from uzda.agent import Agent
 from uzda.journal.events import Answered, Delta, Ended, Event, Said
-from uzda.journal.journal import Busy
+from uzda.journal.journal import Busy, read
+from uzda.run.driver import INTERRUPTED
 from uzda.run.result import Result
 from uzda.types import UsageError, UzdaError
 
@@ -34,6 +35,7 @@ class Job:
     task: "asyncio.Future[Result]" = field(init=False)
     taken: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once something of it is on disk, or it is over."""
+    waiters: int = 0
 
 
 class Floor(ABC):
@@ -164,6 +166,14 @@ class Floor(ABC):
     @abstractmethod
     async def tend(self) -> None:
         """Carries on whatever falls due or loses its owner, rings the alarms, and listens to the bots."""
+
+    async def _broken_off(self) -> AsyncIterator[tuple[Agent, str]]:
+        """The runs that a shutdown has interrupted."""
+        for agent in self.agents.values():
+            for run in reversed(await self.store.runs(statuses=("failed",), agent=agent.name)):
+                await asyncio.sleep(0)
+                if (ended := (await read(self.store, run)).ended) and (ended.why or "").startswith(INTERRUPTED):
+                    yield agent, run
 
     def close(self) -> None:
         self.closes = self.closes or time.monotonic() + self.grace

@@ -7,9 +7,7 @@ from functools import partial
 
 from uzda.agent import Agent
 from uzda.journal.alarms import Alarm
-from uzda.journal.journal import read
 from uzda.run import desk
-from uzda.run.driver import INTERRUPTED
 from uzda.server.channels import clock, telegram
 from uzda.server.floor import TICK, Floor, log
 from uzda.types import StoreError, UzdaError
@@ -31,7 +29,8 @@ class Solo(Floor):
     async def _tend_runs(self) -> None:
         """Resumes what a crash or a shutdown broke off, and from then on whatever falls due or loses its owner."""
         with suppress(UzdaError):  # the loop below reports a store that fails
-            await self._resume_broken()
+            async for agent, run in self._broken_off():
+                await self._resume(agent, [run])
         while not self.closes:
             try:
                 for agent in self.agents.values():
@@ -41,13 +40,6 @@ class Solo(Floor):
             except UzdaError as error:
                 log.error("Cannot look for runs that are due: %s", error)
             await asyncio.sleep(TICK)
-
-    async def _resume_broken(self) -> None:
-        for agent in self.agents.values():
-            for run in reversed(await self.store.runs(statuses=("failed",), agent=agent.name)):
-                await asyncio.sleep(0)
-                if (ended := (await read(self.store, run)).ended) and (ended.why or "").startswith(INTERRUPTED):
-                    await self._resume(agent, [run])
 
     async def _resume(self, agent: Agent, runs: list[str]) -> None:
         self._put_off = {run: until for run, until in self._put_off.items() if until > time.monotonic()}

@@ -95,7 +95,9 @@ class Visit:
     async def outcome(self, job: Job, wait: float | None = None) -> Result:
         """The run once the job is over, or as it stands after `wait` seconds."""
         if wait != 0 and not job.task.done():
+            job.waiters += 1
             await asyncio.wait([job.task], timeout=wait)
+            job.waiters -= 1
         ended = job.task.done() and not job.task.cancelled() and not isinstance(job.task.exception(), Busy)
         return job.task.result() if ended else Result(await read(self.floor.store, job.run))
 

@@ -14,7 +14,7 @@ from uzda.journal.postgres import PostgresStore
 from uzda.run.result import Result
 from uzda.server.channels import clock, telegram
 from uzda.server.floor import Floor, Job, Work
-from uzda.types import StoreError
+from uzda.types import StoreError, UzdaError
 from uzda.workers import jobs
 from uzda.workers.placed import Placed
 from uzda.workers.wire import LONGEST_TEXT, Wire
@@ -52,13 +52,13 @@ class Cluster(Floor):
                     return result
             job.run = result.run
             job.taken.set()
-            return await self._stopped(result.run)
+            return await self._stopped(job)
 
         return (job := super().begin(user, elsewhere, run, says=says))
 
-    async def _stopped(self, run: str) -> Result:
-        with self._news(run) as news:
-            while True:
+    async def _stopped(self, job: Job) -> Result:
+        with self._news(run := job.run) as news:
+            while not self.closes or job.waiters or run in self._watched:
                 if await self.store.status(run) != "running":
                     ledger = await read(self.store, run)
                     if ledger.status == "failed" or not ledger.due:
@@ -67,6 +67,7 @@ class Cluster(Floor):
                     async with asyncio.timeout(_WANTED):
                         while not isinstance(await news.get(), Ended):
                             pass
+        return Result(await read(self.store, run))
 
     def _count_stop(self, user: str | None, result: Result) -> None:
         if user is None:
@@ -119,9 +120,21 @@ class Cluster(Floor):
             if contract.triggers or contract.telegram or contract.notices or "remind" in agent.binding.terms.team_tools:
                 tasks["ring"] = self._ring, clock.AT_ONCE
         async with asyncio.TaskGroup() as group:
-            for chore in (self._wire.talk(), self._wire.listen(), self._keep_wanting(), telegram.listen_to_all(self)):
+            for chore in (
+                self._wire.talk(),
+                self._wire.listen(),
+                self._keep_wanting(),
+                self._place_broken(),
+                telegram.listen_to_all(self),
+            ):
                 group.create_task(chore)
             self._taking = group.create_task(jobs.work(self.store, [*self.agents], tasks))
+
+    async def _place_broken(self) -> None:
+        with suppress(UzdaError):  # another worker is at it too, say
+            async for agent, run in self._broken_off():
+                with suppress(Busy):
+                    await agent.resume(run)
 
     async def _carry(self, agent: str, run: str, _: int) -> None:
         job = super().begin(None, partial(self._placed[agent].take_up, run), run)

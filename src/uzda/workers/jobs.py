@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import md5
+from itertools import count
 from typing import Any, LiteralString
 
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
@@ -13,7 +14,7 @@ from procrastinate.exceptions import ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
 from uzda.journal.postgres import PostgresStore
-from uzda.journal.postgres.lease import REAP, SECONDS
+from uzda.journal.postgres.lease import REAP, SECONDS, TIDY
 from uzda.types import StoreError
 
 Handler = Callable[[str, str, int], Awaitable[None]]
@@ -79,8 +80,11 @@ async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tupl
         await tasks[task][0](agent, id, context.job.id or 0)
 
     while True:
-        with suppress(StoreError):  # this notices a database that is back sooner than Procrastinate's pool would
-            await store.pool.ask(REAP)
+        try:  # this notices a database that is back sooner than Procrastinate's pool would
+            await store.pool.ask(REAP, patience=0)
+        except StoreError:
+            await asyncio.sleep(0.2)
+            continue
         app = App(connector=(connector := _Connector(store.pool.conninfo)))
         for task in tasks:
             app.task(name=task, pass_context=True, retry=RetryStrategy(wait=1))(do)
@@ -116,9 +120,10 @@ async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tupl
 
 async def _sweep(store: PostgresStore, app: App) -> None:
     """Takes their runs and their jobs from the processes that have fallen silent."""
-    while True:
+    for turn in count():
         with suppress(StoreError):
-            await store.pool.ask(REAP)
+            for query in (REAP, *(() if turn % 120 else TIDY)):
+                await store.pool.ask(query, patience=0)
         for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=SECONDS):
             assert job.id
             with suppress(ConnectorException):  # another has come first

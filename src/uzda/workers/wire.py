@@ -32,7 +32,9 @@ class Wire:
             self._due.clear()
             unsent, self._unsent = self._unsent, []
             with suppress(StoreError):
-                await self._store.pool.ask("SELECT pg_notify('uzda', unnest(?::text[]))", [*self._packed(unsent)])
+                await self._store.pool.ask(
+                    "SELECT pg_notify('uzda', unnest(?::text[]))", [*self._packed(unsent)], patience=0
+                )
             await asyncio.sleep(0.01)  # every NOTIFY of a server takes one lock, so they are few
 
     def _packed(self, messages: list[bytes]) -> Iterator[str]:

@@ -1,19 +1,23 @@
 """A store in PostgreSQL, which the processes of many machines share."""
 
 import asyncio
+import logging
 import os
+import secrets
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from uzda.journal.database import Sql
 from uzda.journal.postgres.connection import Connection, Pool, Rows
 from uzda.journal.postgres.formats import migrate
-from uzda.journal.postgres.lease import REAP, SECONDS, Lease
+from uzda.journal.postgres.lease import DOUBT, REAP, SECONDS, Lease
 from uzda.journal.sealing import Seal
 from uzda.journal.sql import SqlStore
 from uzda.journal.store import Batch, usual_folder
@@ -23,11 +27,12 @@ from uzda.types import StoreError, UsageError
 T = TypeVar("T")
 _stores: weakref.WeakValueDictionary[tuple[int, str], Any] = weakref.WeakValueDictionary()
 _opening = threading.Lock()
-_DOUBT = 86400
-"""An attempt whose process was lost may only be frozen. It is taken to be under way for this many seconds."""
 _TAKE = f"""INSERT INTO locks VALUES (?1, ?2, ?3)
             ON CONFLICT (name) DO UPDATE SET holder = ?2, taker = ?3, since = now()
-            WHERE locks.taker = ?3 OR (locks.holder IS NULL AND locks.since < now() - interval '{_DOUBT} s')"""
+            WHERE locks.taker = ?3 OR (locks.holder IS NULL AND locks.since < now() - interval '{DOUBT} s')"""
+# If the lock has been taken away, the job that came of that may have found the run still held here.
+_RELEASE = """WITH gone AS (DELETE FROM locks WHERE name = ?1 AND taker = ?2 RETURNING 1)
+              SELECT place(?1, false) WHERE NOT EXISTS (SELECT FROM gone)"""
 
 
 class PostgresStore(SqlStore):
@@ -65,7 +70,7 @@ class PostgresStore(SqlStore):
 
     async def _rows(self, query: str, *values: Any) -> list[Any]:
         """Like writes, those that queue up share one round trip."""
-        rows: Rows = await self._reader.submit(lambda db: db.execute(query, values), False)
+        rows: Rows = await self._reader.ask(lambda db: db.execute(query, values))
         return rows.fetchall()
 
     async def _write(self, work: Callable[[Connection], T], flush: bool) -> T:
@@ -118,9 +123,7 @@ class PostgresStore(SqlStore):
 
         def release() -> None:
             if lease := self._held.get(name):
-                self._writer.post(
-                    lambda db: db.execute("DELETE FROM locks WHERE name = ? AND taker = ?", (name, lease.id))
-                )
+                self._writer.post(lambda db: db.execute(_RELEASE, (name, lease.id)), partial(self._lost, lease))
             del self._held[name]
 
         try:
@@ -130,8 +133,15 @@ class PostgresStore(SqlStore):
             release()
             raise
         del self._held[name]
-        await self.pool.ask(REAP)  # its holder may be dead, and no worker be there to notice
+        await self.pool.ask(REAP, patience=0)  # its holder may be dead, and no worker be there to notice
         return None
+
+    @staticmethod
+    def _lost(lease: Lease, error: Exception) -> None:
+        """A lock that could not be released must go with its lease, or it would stay for ever."""
+        if not lease.over.is_set():
+            logging.getLogger("uzda").warning("Its runs go to other workers. %s", error)
+        lease.over.set()
 
     async def _take(self, name: str, attempt_of: str | None) -> bool:
         def work(db: Connection) -> Rows:
@@ -143,7 +153,8 @@ class PostgresStore(SqlStore):
         while True:
             lease = self._held[name] = self._lease_of(attempt_of) if attempt_of else await self._link.current()
             try:
-                return bool((await self._write(work, flush=True)).rowcount)
+                if (taken := await self._write(work, flush=True)).result:  # or the reply was lost
+                    return bool(taken.rowcount)
             except StoreError:
                 with suppress(StoreError):
                     await asyncio.to_thread(self.pool.do, lease.renew, None, 0)
@@ -159,6 +170,7 @@ class PostgresStore(SqlStore):
 
     def let_go(self) -> None:
         """Gives up every lock at once. The runs at work here can write nothing more, and go to others."""
+        self.pool.hurry()
         if self._link.lease:
             self._link.lease.end()
 
@@ -176,6 +188,8 @@ class _Reads:
     def transact(self, work: Callable[[Any], None], flush: bool) -> None:
         self._pool.do(work)
 
+    def hurry(self) -> None: ...
+
     def close(self) -> None: ...
 
 
@@ -183,7 +197,8 @@ class _Link:
     """What the writer's thread holds, which must not keep the store itself alive."""
 
     def __init__(self, pool: Pool, seal: Seal | None) -> None:
-        self._pool, self._keyed = pool, f"SELECT keyed('{seal.mark if seal else ''}')"
+        self._pool, self._mark, self._id = pool, seal.mark if seal else "", secrets.randbits(63)
+        self.hurry, self._number = pool.hurry, 0
         self.lease: Lease | None = None
         self._leasing = threading.Lock()
 
@@ -199,9 +214,12 @@ class _Link:
     def transact(self, work: Callable[[Any], None], flush: bool) -> None:
         """Always flushed: this process outlives a crash of the database, and would go on after a gap."""
 
+        self._number, tries = self._number + 1, count()
+
         def checked(db: Connection) -> None:
-            db.execute(self._keyed)
-            work(db)
+            fresh = db.execute("SELECT begin_write(?, ?, ?)", (self._mark, self._id, self._number))
+            if not next(tries) or fresh.fetchone()[0]:  # else it has committed, and only the reply was lost
+                work(db)
 
         try:
             self._pool.do(checked, "BEGIN")
@@ -214,6 +232,9 @@ class _Link:
     def close(self) -> None:
         if self.lease:
             self.lease.end()
+        if self._number:
+            with suppress(StoreError):
+                self._pool.do(lambda db: db.execute("DELETE FROM writers WHERE id = ?", [self._id]), patience=0)
         self._pool.close()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -29,15 +28,21 @@ _USUAL = {
 # A process that is frozen inside a transaction must not keep its locks for as long as its lease.
 # Functions keep their plans, and one that was made for an empty table would go on reading all of it.
 _SETTINGS = "-c search_path=uzda,public -c idle_in_transaction_session_timeout=3s -c jit=off -c enable_seqscan=off"
-_MOST_UNSENT = 1_000_000
+_SETTINGS += r" -c default_transaction_isolation=read\ committed"
+_MOST_UNSENT, _MOST_IDLE = 1_000_000, 4
 
 
 def address(url: str) -> tuple[str, str]:
     """What to connect to, and its name without the password."""
     try:
         given = conninfo_to_dict(url)
-    except psycopg.Error:  # its text may quote the password
-        raise UsageError("A PostgreSQL store is named as postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+        if "@" in f"{given.get('host')}{given.get('dbname')}" or not re.fullmatch(
+            r"[\d,]*", str(given.get("port", ""))
+        ):
+            raise ValueError  # a part of the password has been taken for these
+    except (psycopg.Error, ValueError):  # its text may quote the password
+        form = "postgresql://USER:PASSWORD@HOST/DATABASE, with %40 for @ and %2F for / in the password"
+        raise UsageError(f"A PostgreSQL store is named as {form}.") from None
     fields: Any = _USUAL | given | {"options": f"{_SETTINGS} {given.get('options', '')}", "client_encoding": "utf8"}
     port = f":{given['port']}" if "port" in given else ""
     return make_conninfo(**fields), f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
@@ -140,11 +145,11 @@ class Pool:
     def __init__(self, url: str) -> None:
         self.conninfo, self.name = address(url)
         self._idle: list[Connection] = []
-        self.closed = threading.Event()
+        self._hurried = 0.0
 
     def do(self, work: Callable[[Connection], T], begin: str | None = None, patience: float = PATIENCE) -> T:
         """After a lost connection or a deadlock it is done again, though a commit may have gone through."""
-        until = time.monotonic() + patience
+        began = time.monotonic()
         while True:
             db = None
             try:
@@ -156,17 +161,24 @@ class Pool:
                 why = f"Cannot use the store in {self.name}: {str(error).partition(chr(10))[0].rstrip('.')}."
                 if not lost and not isinstance(error, psycopg.errors.DeadlockDetected):
                     raise StoreError(why) from None
-                if time.monotonic() >= until or self.closed.wait(0.2 if db is None else 0):
+                if not self._hurried <= time.monotonic() < began + patience:
                     raise Unreachable(why) from None
+                time.sleep(0.2 if db is None else 0)
             finally:
-                if db and not db.raw.closed:
+                if db and not db.raw.closed and len(self._idle) < _MOST_IDLE:
                     self._idle.append(db)
+                elif db:
+                    db.raw.close()
 
-    async def ask(self, query: str, *values: object) -> list[Any]:
+    async def ask(self, query: str, *values: object, patience: float = PATIENCE) -> list[Any]:
         """One statement, as a transaction of its own."""
-        return await asyncio.to_thread(self.do, lambda db: db.execute(query, values).fetchall())
+        return await asyncio.to_thread(self.do, lambda db: db.execute(query, values).fetchall(), None, patience)
+
+    def hurry(self) -> None:
+        """Someone wants to stop, so for a moment nobody waits for a database that is gone."""
+        self._hurried = time.monotonic() + 3
 
     def close(self) -> None:
-        self.closed.set()
+        self.hurry()
         while self._idle:
             self._idle.pop().raw.close()

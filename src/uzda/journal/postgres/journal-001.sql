@@ -51,10 +51,17 @@ CREATE FUNCTION on_event() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 CREATE TRIGGER in_order BEFORE INSERT ON events FOR EACH ROW WHEN (NEW.seq > 1) EXECUTE FUNCTION on_event();
 
-CREATE FUNCTION keyed(mark text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+-- The number of each process's last transaction, by which it learns whether a commit with no reply went through.
+CREATE TABLE writers (id bigint PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL DEFAULT now());
+
+CREATE FUNCTION begin_write(mark text, writer bigint, this bigint) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
     IF (SELECT coalesce(key, '') FROM settings) != mark THEN
         RAISE 'its key has been changed; start this program with the new one';
     END IF;
+    IF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on; END IF;
+    INSERT INTO writers VALUES (writer, this) ON CONFLICT (id) DO UPDATE SET number = this, at = now()
+    WHERE writers.number != this;
+    RETURN FOUND;
 END $$;
 
 -- Without this, and their low priority, each look for a job would go through the timers of all the runs that wait.

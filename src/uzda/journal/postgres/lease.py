@@ -13,6 +13,16 @@ SECONDS, _BEAT = 5, 0.5
 # After a restart of the database, those who live get a moment to renew.
 REAP = f"""DELETE FROM holders WHERE id IN (SELECT id FROM holders WHERE seen < now() - interval '{SECONDS} s'
            AND pg_postmaster_start_time() < now() - interval '2 s' FOR UPDATE SKIP LOCKED)"""
+DOUBT = 86400
+"""An attempt whose process was lost may only be frozen. It is taken to be under way for this many seconds."""
+TIDY = (
+    f"DELETE FROM locks WHERE holder IS NULL AND since < now() - interval '{DOUBT} s'",
+    f"DELETE FROM writers WHERE at < now() - interval '{DOUBT} s'",
+    # Nothing is known to leave such a run, but one that was left would wait for ever.
+    """SELECT place(id, false) FROM runs WHERE status = 'running' 
+       AND NOT EXISTS (SELECT FROM locks WHERE name = runs.id)
+       AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE procrastinate_jobs.id = job)""",
+)
 
 
 def _clock() -> float:

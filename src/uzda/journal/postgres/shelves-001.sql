@@ -1,5 +1,5 @@
 -- The tables of all shelves. Code sees only views, which show and take the rows of its transaction's shelf.
-CREATE EXTENSION IF NOT EXISTS vector;
+CREATE EXTENSION IF NOT EXISTS vector WITH SCHEMA public;
 
 CREATE FUNCTION shelf() RETURNS bigint LANGUAGE sql STABLE RETURN current_setting('uzda.shelf')::bigint;
 CREATE FUNCTION next_number() RETURNS bigint LANGUAGE sql
