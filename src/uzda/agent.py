@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from math import inf, isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
@@ -105,6 +106,12 @@ class Agent(Host):
                 raise UsageError(f"A `{name}` is a text, and not an empty one.")
         if run is not None and thread:
             raise UsageError("Name a conversation by `run` or by `thread`, not by both.")
+        if call:
+            if not all(
+                isfinite(it) for it in leaves(call.args) if isinstance(it, float | Decimal)
+            ):  # or it would be null
+                raise UsageError("The arguments are not valid: a number is out of range.")
+            call = ToolCall("", clean(call.name), args if isinstance(args := plain(call.args), dict) else {"": args})
         named = self.key(key, user, via) if key else ""
         said = Said(text, inputs, untrusted, attachments(attach), roles, named, via, call, secret)
         id = run if run is not None else self.thread(thread, user) if thread else named or secrets.token_hex(6)
@@ -124,10 +131,9 @@ class Agent(Host):
         The output has `outcome`, and the `text` that a model should read. The same call again, straight after one
         that had to wait or was broken off, gives that call's end and does nothing twice.
         """
-        finite = all(isfinite(it) for it in leaves(args) if isinstance(it, float))  # JSON would make the others null
-        if not finite or not isinstance(tool, str) or not isinstance(args := plain(args), dict):
-            raise UsageError("A call is the name of a tool, and its arguments as a mapping with no NaN or infinity.")
-        return await self.run(**options, call=ToolCall("", clean(tool), args))
+        if not isinstance(tool, str) or not isinstance(args, dict):
+            raise UsageError("A call is the name of a tool, and its arguments as a mapping.")
+        return await self.run(**options, call=ToolCall("", tool, args))
 
     def run_sync(self, text: str = "", **options: Any) -> Result:
         """`run` for code without an event loop. On a terminal, it asks in place where the run would wait."""

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from support import REFUND_RULES, UZDA, uzda, write
+from support import REFUND_RULES, UZDA, agent, uzda, write
 
 from uzda import Agent, UsageError, tool
 from uzda.audit import backtest, suggest
@@ -187,3 +187,11 @@ async def test_rules_that_tools_share_get_no_diff(tmp_path):
         await decide(tmp_path, "authority: {refund: &m [{level: propose}], wire: *m}", range(1, 80), tools=tools)
     )
     assert (len(advice.suggestions), advice.diff) == (1, "")
+
+
+async def test_a_twin_that_once_refused_after_its_approval_is_no_change():
+    pay = tool(name="pay", once=[])(lambda: None)
+    clerk = agent(call("pay"), call("pay"), "Ok", "Ok", tools=[pay], authority={"pay": "propose"})
+    for waiting in [await clerk.run("Pay"), await clerk.run("Pay")]:
+        await clerk.approve(waiting.requests[0].id)
+    assert (await backtest(clerk)).changes == []

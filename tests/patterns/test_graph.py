@@ -135,3 +135,18 @@ async def test_a_model_node_sees_the_results_that_it_names_and_can_read_on_in_a_
     clerk = agent(call("read_result", handle="long", offset=20_000), "Ok", graph=graph)
     await clerk.run("Hi")
     assert told(clerk) == ["END"] and "hidden" not in repr(clerk.model.prompts)
+
+
+async def test_a_failed_node_says_what_kind_of_failure_it_was(shop):
+    graph = {
+        "pay": {"tool": "refund", "args": {"order_id": "text", "amount": 5}, "on_error": "no"},
+        "no": {"say": "{state.pay.kind}"},
+    }
+    clerk = shop.agent(graph=graph, budgets=[{"tool": "refund", "max": 0, "period": "1d"}])
+    outputs = [(await clerk.run(it, user="c-1")).output for it in ("A-17", "B-2", "Z-9")]
+    assert outputs == ["capped", "refused", "unchecked"]
+
+
+async def test_an_answer_is_the_users_words_without_the_inputs():
+    clerk = agent(graph={"which": {"ask": "Which?"}}, inputs={"note": {"type": "string", "default": "x"}})
+    assert (await clerk.run("A", run=(await clerk.run("Hi")).run)).output == "A"

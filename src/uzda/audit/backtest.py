@@ -126,6 +126,7 @@ def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case,
             case.people = "undone" if undone else "edited" if call.edited else "approved"
         if final and _refused_by_a_claim(call):
             case.was, case.was_by = "refused", ()
+            case.at = call.settled.at if call.settled else case.at  # which may be long after it was first judged
         if call.intents and final:
             case.at = call.intents[0].at
         outcome = call.settled.outcome if call.settled else None

@@ -11,6 +11,7 @@ from typing import Any, Self
 from uzda.binding import guarding, retrieval, tools, triggering
 from uzda.binding.python import Python
 from uzda.binding.work import check_references
+from uzda.contract.nodes import every_node
 from uzda.contract.schema import Contract
 from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
@@ -171,9 +172,7 @@ class Binding:
         self.terms.team = {name: member.terms for name, member in self.team.items()}
         guards = [guard for member in self.team.values() for _, _, guard in guarding.every_guard(member.contract)]
         self.terms.secrets = {name for it in guards for name in getattr(it, "env", ())}
-        self.terms.secrets |= {
-            it.key_env for member in self.team.values() for it in member.contract.model if it.key_env
-        }
+        self.terms.secrets |= {it for member in self.team.values() for it in _keys(member.contract)}
         self.terms.secrets |= {it for member in self.team.values() for it in triggering.secrets_of(member.contract)}
         self._finds_names = any(getattr(it, "names", False) for it in guards)
         self.keep = min(
@@ -184,6 +183,13 @@ class Binding:
         others = {name: member.source.data for name, member in self.team.items() if member is not self}
         self.stored = encode(self.source.data | ({TEAM: others} if others else {}))
         self.digest = sha256(self.stored).hexdigest()[:16]
+
+
+def _keys(contract: Contract) -> Iterator[str]:
+    """The variables that hold the keys of its models."""
+    choices = [*contract.model, *(it for _, node in every_node(contract.graph) for it in node.using)]
+    choices += [it.embedder for it in (contract.knowledge, contract.memory) if it and it.embedder]
+    return (it.key_env for it in choices if it.key_env)
 
 
 def _reflexes(contract: Contract) -> Iterator[Aid]:

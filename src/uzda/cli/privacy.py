@@ -1,7 +1,6 @@
 """The commands for people's rights, and for the store's key."""
 
 import csv
-import os
 import sys
 from datetime import UTC, datetime
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 from uzda.cli.output import AgentPath, AsJson, date_option, out
 from uzda.cli.running import By, User, load
+from uzda.journal.sealing import Seal
 from uzda.terminal.asking import interactive, wait_for
 from uzda.terminal.text import safe, write
 from uzda.types import UsageError, check_caller
@@ -104,7 +104,7 @@ def rekey(off: Annotated[bool, typer.Option("--off", help="Decrypt it.")] = Fals
     """Bring the store from UZDA_OLD_KEY, or no key, to UZDA_KEY. Stop its other users first."""
     from uzda import privacy
 
-    if off == bool(os.environ.get("UZDA_KEY")):
+    if off == bool(Seal.of()):
         raise UsageError("Either set UZDA_KEY to the new key, or leave it unset and add --off to decrypt the store.")
     write(
         f"The store is {'encrypted under UZDA_KEY' if wait_for(privacy.rekey()) else 'not encrypted'}.", to=sys.stdout

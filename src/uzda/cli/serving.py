@@ -130,6 +130,8 @@ def create(
     from uzda.server import tokens
 
     print(wait_for(tokens.create(open_store(), user, role or (), days and days * 86400)))
+    if role and sys.stderr.isatty() and tokens.OPERATOR not in role:
+        write(("To see the inbox and decide, they also need --role operator.", "dim"))
 
 
 @app.command("list")

@@ -9,7 +9,7 @@ from uzda.evals.cases import Call, Expect, Text
 from uzda.evals.playing import Played
 from uzda.evals.stage import has
 from uzda.evals.voices import Aide
-from uzda.journal.events import Asked, Judged, Settled
+from uzda.journal.events import Asked, Checked, Judged, Settled
 from uzda.run.result import Result
 from uzda.terminal.text import brief
 from uzda.types import Args, Json
@@ -45,6 +45,17 @@ def breaches(expect: Expect, played: Played) -> Iterator[str]:
             yield f"It told the user {words!r}."
 
 
+def _refusals(result: Result) -> str:
+    """What the gate or a check turned down, which is most often why a case goes astray."""
+    calls = (
+        f" {it.tool} was refused: {it.detail or it.why}"
+        for it in result.events
+        if isinstance(it, Judged) and it.level == "deny"
+    )
+    answers = (it for it in result.events if isinstance(it, Checked) and it.about == "answer" and it.error)
+    return "".join([*calls, *(f" An answer was not accepted: {it.error}" for it in answers)][:3])
+
+
 def _said(played: Played) -> str:
     return "\n".join(text for who, text in played.dialogue if who == "agent")
 
@@ -53,7 +64,7 @@ async def failures(expect: Expect, played: Played, aide: Aide, key: str) -> Asyn
     result, made = played.result, calls_of(played.result)
     waits = "; ".join(f"{it.kind} for {it.by or 'an operator'}: {it.why}" for it in result.requests)
     if result.status != (status := expect.status or ("waiting" if expect.waits else "done")):
-        yield f"It is {result.status}, not {status}. {result.error or waits}".strip()
+        yield f"It is {result.status}, not {status}. {result.error or waits}{_refusals(result)}".strip()
     elif expect.waits and not any(expect.waits in (it.kind, it.by or "operator") for it in result.requests):
         yield f"It does not wait for {expect.waits}, but on this {waits}"
     asked = [it.request.kind for it in result.events if isinstance(it, Asked)]
@@ -63,7 +74,7 @@ async def failures(expect: Expect, played: Played, aide: Aide, key: str) -> Asyn
     if lacking := next((wanted for wanted in expect.calls if not any(_is(wanted, it) for it in ahead)), None):
         how = "out of order" if any(_is(lacking, it) for it in made) else "not made"
         instead = ", ".join(f"{tool}{brief(args, 80)}" for tool, args in made) or "nothing"
-        yield f"The call {lacking} was {how}. It called: {instead}."
+        yield f"The call {lacking} was {how}. It called: {instead}.{_refusals(result)}"
     for breach in breaches(expect, played):
         yield breach
     if "state" in expect.model_fields_set and not has(played.state, expect.state):

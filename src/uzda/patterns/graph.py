@@ -42,7 +42,7 @@ async def walk(run: Run, at: str, graph: Mapping[str, Node], *, inner: bool = Fa
         try:
             state[name] = await _visit(run, step, node, final=node.last and not inner)
         except Failure as failure:
-            state[name] = {"error": str(failure)}
+            state[name] = {"error": str(failure), "kind": failure.kind}
             if node.on_error:
                 name = node.on_error
                 continue

@@ -33,7 +33,11 @@ async def instruct(run: Run, step: str, instruction: str, task: Task, facts: Map
 async def call(run: Run, step: str, tool: str, args: Args) -> Json:
     settled = await gate.call(run, step, tool, args)
     if settled.outcome not in ("done", "decided"):
-        raise Failure(settled.note)
+        judged, kind = run.ledger.calls[step].judged, str(settled.outcome)
+        if kind == "refused" and judged:
+            broken = judged.detail is not None and judged.rule != "validation"
+            kind = "capped" if judged.level != "deny" else "unchecked" if broken else kind
+        raise Failure(settled.note, kind=kind)
     return settled.result
 
 

@@ -12,7 +12,7 @@ from uzda.knowledge import formats
 from uzda.knowledge.formats.document import decoded
 from uzda.reading import table
 from uzda.reading.cells import Spelling
-from uzda.types import FileError
+from uzda.types import FileError, UsageError
 
 Row = TypeVar("Row", bound=BaseModel)
 _DOCUMENTS = ".pdf", ".docx", ".xlsx"
@@ -49,6 +49,8 @@ def read_table(
     day_first: bool | None = None,
 ) -> list[Row]:
     """A CSV or Excel file, as one `row` for each line. The options settle what the file itself leaves open."""
+    if decimal not in (None, ".", ","):
+        raise UsageError(f'`decimal` is "." or ",", not {decimal!r}.')
     with _opened(path) as (suffix, data):
         return table.read(
             table.sheets(data) if suffix == ".xlsx" else table.cuts(decoded(data)), row, Spelling(decimal, day_first)

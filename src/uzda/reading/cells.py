@@ -28,6 +28,8 @@ def truth(text: str) -> bool:
 
 def _numbers(text: str) -> dict[str, Decimal]:
     """What it would be under each decimal mark."""
+    if re.search(r"\d[\s'’]+(?!\d{3}(?!\d))\d", text):  # a space may only stand between thousands
+        return {}
     bare = _NOISE.sub("", text).replace("−", "-").replace("–", "-")
     parts = re.fullmatch(r"\((.*)\)|-(.*)|(.*)-|\+?(.*)", bare.removesuffix("%"))
     assert parts and parts.lastindex
@@ -39,6 +41,11 @@ def _numbers(text: str) -> dict[str, Decimal]:
             )
             found[mark] = number.scaleb(-2) if bare.endswith("%") else number
     return found
+
+
+def currency(text: str) -> str | None:
+    found = re.search(r"[$€£¥₽]|USD|EUR|GBP|RUB|Р", text.upper())
+    return found and {"USD": "$", "EUR": "€", "GBP": "£", "RUB": "₽", "Р": "₽"}.get(found[0], found[0])
 
 
 def _order(text: str) -> bool | None:
@@ -67,7 +74,9 @@ class Spelling(NamedTuple):
         if whole and len(values) > 1 and len(exact := {it for it in values if it == it.to_integral_value()}) == 1:
             values = exact
         if len(values) > 1:
-            raise ValueError(f"may be {' or '.join(map(str, sorted(values)))}. Write it with no mark between thousands")
+            raise ValueError(
+                f"may be {' or '.join(map(str, sorted(values)))}. Write it another way, or state `decimal`"
+            )
         if not values:
             raise ValueError("is not a number")
         return values.pop()
@@ -101,6 +110,8 @@ class Spelling(NamedTuple):
             days, years = digits[::-1] if len(digits[0]) == 4 else digits
             if len(years) in (2, 4):
                 return _year(years), months[0], int(days)
+        if re.fullmatch(r"[2-7]\d{4}", text):
+            raise ValueError("is a date as Excel keeps it. Format the column as dates, and save again")
         raise ValueError("is not a date")
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
+from difflib import get_close_matches
 from enum import Enum
 from io import StringIO
 from itertools import islice
@@ -16,7 +17,7 @@ from pydantic.fields import FieldInfo
 from uzda.data import explain
 from uzda.knowledge.formats import Unreadable
 from uzda.knowledge.words import fold
-from uzda.reading.cells import Spelling, truth
+from uzda.reading.cells import Spelling, currency, truth
 
 Row = TypeVar("Row", bound=BaseModel)
 _BROKEN = "\0"
@@ -95,6 +96,13 @@ def _header(ways: Iterable[Cut], row: type[BaseModel]) -> tuple[Cut, list[str], 
             " or ".join(dict.fromkeys(names[it])) for it in names if it in (needed or names.keys()) - nearest
         )
         raise Unreadable(f"No line at its top names all the columns. Add: {lacking}.")
+    spare = {_key(it): it for at, it in enumerate(best[1]) if at not in best[2].values()}
+    for name in names.keys() - best[2].keys():  # or its default would stand in for a column that is only misspelt
+        for wanted in map(_key, names[name]):
+            if near := get_close_matches(wanted, spare, 1, 0.85) or [
+                it for it in spare if len(wanted) > 5 and it.startswith(wanted)
+            ]:
+                raise Unreadable(f"Is the column '{spare[near[0]]}' meant as '{names[name][0]}'? Rename it.")
     return best
 
 
@@ -127,6 +135,10 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         [it[name] for _, it in lines for name in numbers], [it[name] for _, it in lines for name in dates], cut.point
     )
 
+    for name in numbers:
+        if len(signs := {currency(it) for it in {cells[name] for _, cells in lines}} - {None}) > 1:
+            raise Unreadable(f"The column {header[places[name]]} mixes {' and '.join(sorted(map(str, signs)))}.")
+
     def value(name: str, text: str) -> object:
         if name in numbers:
             return spelling.number(text, whole=Decimal not in kinds[name] and float not in kinds[name])
@@ -134,18 +146,22 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
             return spelling.moment(text) if datetime in kinds[name] else spelling.moment(text).date()
         if bool in kinds[name] and str not in kinds[name]:
             return truth(text)
+        if re.fullmatch(r"\d[.,]\d+[eE]\+\d\d", text):
+            raise ValueError("has lost digits in a spreadsheet. Format the column as text, and type it again")
         return next((it for it in kinds[name] if isinstance(it, str) and it.casefold() == text.casefold()), text)
 
     rows = []
     for number, cells_by_name in lines:
         values: dict[str, object] = {}
         for name, text in cells_by_name.items():
+            if text.startswith('="') and text.endswith('"'):  # how a CSV keeps zeros from a spreadsheet
+                text = text[2:-1]
             try:
                 if text and (name not in (*numbers, *dates) or text.lower() not in _BLANK):
                     values[name] = value(name, text)
                 elif row.model_fields[name].is_required():
                     if type(None) not in kinds[name]:
-                        raise ValueError("is no value. Fill it in, or delete the line")
+                        raise ValueError("is no value. Fill it in, or delete the line if it is a total or a note")
                     values[name] = None
             except ValueError as error:
                 raise Unreadable(f"Line {number}, {header[places[name]].strip()}: {text[:60]!r} {error}.") from None

@@ -66,9 +66,9 @@ class TurnOver(Stop):
 class Failure(Exception):
     """A piece of work did not succeed. The text is safe to show a model; `detail` is for operators."""
 
-    def __init__(self, text: str, detail: str | None = None) -> None:
+    def __init__(self, text: str, detail: str | None = None, kind: str = "failed") -> None:
         super().__init__(text)
-        self.detail = detail
+        self.detail, self.kind = detail, kind
 
 
 async def together(run: "Run", branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:

@@ -8,14 +8,18 @@ from typing import TextIO
 from uzda.data import encode
 from uzda.types import Args, Json
 
-_HIDDEN = r"\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
+_HIDDEN = r"\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f"
 _UNSAFE = re.compile(rf"[\x00-\x08\x0b-\x1f{_HIDDEN}]")
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
 
 
 def safe(text: str) -> str:
     """Control characters become their JSON escapes, so JSON stays valid and means the same."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+    return _UNSAFE.sub(lambda found: _escaped(found[0]), text.replace("\r\n", "\n"))
+
+
+def _escaped(character: str) -> str:
+    return "".join(f"\\u{it}" for it in character.encode("utf-16-be").hex(" ", 2).split())
 
 
 def brief(value: Json, width: int | None = 160) -> str:

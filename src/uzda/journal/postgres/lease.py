@@ -19,7 +19,7 @@ TIDY = (
     f"DELETE FROM locks WHERE holder IS NULL AND since < now() - interval '{DOUBT} s'",
     f"DELETE FROM writers WHERE at < now() - interval '{DOUBT} s'",
     # Nothing is known to leave such a run, but one that was left would wait for ever.
-    """SELECT place(id, false) FROM runs WHERE status = 'running' 
+    """SELECT place(id, false) FROM runs WHERE status = 'running'
        AND NOT EXISTS (SELECT FROM locks WHERE name = runs.id)
        AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE procrastinate_jobs.id = job)""",
 )

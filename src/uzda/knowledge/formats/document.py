@@ -44,7 +44,9 @@ def decoded(data: bytes) -> str:
     if len(_CONTROL.findall(start)) > 1 + len(start) // 50:
         raise Unreadable("The file is binary, not text. Give it its true suffix, or save it as UTF-8.")
     if text is None:
-        raise Unreadable("The text is in an unknown encoding. Open the file and save it as UTF-8.")
+        raise Unreadable(
+            "The text is in an unknown encoding. Open the file and save it as UTF-8 (in Excel, as CSV UTF-8)."
+        )
     return text.replace("\0", "").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

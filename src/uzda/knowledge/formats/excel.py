@@ -56,6 +56,10 @@ def _shown(value: object, style: str) -> str:
             return str(value).upper()
         case int() | float() if style.endswith("%") and not style.endswith("\\%"):
             return f"{value * 100:.15g}%"
+        case int() if style and not style.strip("0"):
+            return f"{value:0{len(style)}}"
+        case int() if abs(value) >= 10**15:  # a spreadsheet keeps no more digits
+            return f"{value:.14e}"
         case float():
             return f"{value:.15g}"  # as many digits as a spreadsheet shows
         case datetime() if value.time() == time():

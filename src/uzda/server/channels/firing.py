@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 import time
 from functools import partial
 from hashlib import sha256
@@ -117,8 +118,12 @@ async def hook(request: Request, agent: str, name: str) -> Response:
     if request.headers.get("x-github-event") == "ping":  # sent once, when the webhook is set up
         return respond({"run": None}, 202)
     floor.count(f"{agent}\n{name}")
-    text = "\n\n".join(filter(None, [trigger.text, body.decode("utf-8-sig", "replace")]))
-    run = await _start(
-        floor, floor.agents[agent], text, f"webhook:{name}", key, user=trigger.user, inputs=trigger.inputs
-    )
+    options: dict[str, Any] = {"user": trigger.user, "inputs": trigger.inputs}
+    if re.match(r"application/pdf|image/", kind := request.headers.get("content-type", "").lower()):
+        text, options["attach"] = trigger.text, [(f"body.{'pdf' if 'pdf' in kind else 'image'}", body)]
+    elif b"\0" in body or body.startswith(b"%PDF-"):
+        raise HTTPException(415, "The body is not text. Send a PDF or an image under its own Content-Type.")
+    else:
+        text = "\n\n".join(filter(None, [trigger.text, body.decode("utf-8-sig", "replace")]))
+    run = await _start(floor, floor.agents[agent], text, f"webhook:{name}", key, **options)
     return respond({"run": run}, 202)

@@ -26,7 +26,10 @@ def agent_server(guest: Guest) -> Server[Any]:
 
     def tools() -> list[Tool]:
         send = f"Write to the agent '{contract.name}', in a new conversation or not. {contract.role} {contract.goal}"
-        about = {"send_message": send, "get_answer": "See how a conversation that had to wait stands now."}
+        about = {
+            "send_message": guest.agent.binding.mask(send),
+            "get_answer": "See how a conversation that had to wait stands now.",
+        }
         return [tool(ToolSpec(name, about[name], it.schema), reads=False) for name, it in _SHAPES.items()]
 
     async def start(name: str, args: Args) -> Result:
