@@ -279,3 +279,16 @@ async def test_a_case_may_cap_its_cost(suite):
     folder = suite({"expect": {"cost": 1}}, {"expect": {"cost": 0.1}})
     report = await evals.evaluate(folder, model=answering(Reply("Hi.", usage=Usage(1, 1, cost=Decimal("0.5")))))
     assert failures(report.outcomes) == ["", "It cost $0.5, and may cost $0.1."]
+
+
+async def test_a_case_can_expect_a_decision_and_a_reason_and_is_told_of_refusals(suite):
+    rules = [{"when": "args.sum == 5", "level": "decide"}, {"when": "args.sum == 6", "level": "propose", "why": "Big."}]
+    expected = [
+        (5, {"decided": "pay"}),
+        (6, {"waits": "approval", "why": "big"}),
+        (7, {"decided": "pay", "why": "big"}),
+    ]
+    cases = [{"name": str(n), "say": "Pay", "script": [{"pay": {"sum": n}}, "Ok"], "expect": it} for n, it in expected]
+    report = await evals.evaluate(suite(*cases, contract={"authority": {"pay": rules}}))
+    assert [len(it.failures) for it in report.outcomes] == [0, 0, 2]
+    assert "pay was refused: No rule" in report.outcomes[2].failures[0]

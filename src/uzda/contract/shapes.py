@@ -41,6 +41,8 @@ class Shape:
         if not isinstance(spec, dict):
             raise ValueError("Expected a mapping of fields, such as {reply: string}, or a JSON Schema.")
         self.whole = spec.get("type") == "object" and isinstance(spec.get("properties"), dict)
+        if not self.whole and spec.get("type") == "object" and isinstance(spec.get("required"), list):
+            raise Misfit("type", "A whole JSON Schema needs `properties`.")
         if not self.whole:
             fields = {name: _field(name, field) for name, field in spec.items()}
             required = [name for name, field in fields.items() if "default" not in field]

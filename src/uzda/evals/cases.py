@@ -114,6 +114,8 @@ class Expect(Part):
     asked: Annotated[list[RequestKind], BeforeValidator(as_list)] | None = Field(None, description="All, in order.")
     calls: Annotated[list[Call], BeforeValidator(as_list)] = Field([], description="These ran, in this order.")
     never: Annotated[list[Call], BeforeValidator(as_list)] = []
+    decided: Annotated[list[Call], BeforeValidator(as_list)] = Field([], description="These were only recorded.")
+    why: Strings = Field([], description="Words in the reason of an open request.")
     state: Json = None
     output: Text | None = None
     said: Text | None = Field(None, description="Of all that the user was told, questions too.")

@@ -75,6 +75,11 @@ async def failures(expect: Expect, played: Played, aide: Aide, key: str) -> Asyn
         how = "out of order" if any(_is(lacking, it) for it in made) else "not made"
         instead = ", ".join(f"{tool}{brief(args, 80)}" for tool, args in made) or "nothing"
         yield f"The call {lacking} was {how}. It called: {instead}.{_refusals(result)}"
+    for wanted in expect.decided:
+        if not any(_is(wanted, (it.tool, it.args)) for it in result.decisions):
+            yield f"The call {wanted} is not among its decisions.{_refusals(result)}"
+    for words in (it for it in expect.why if it.casefold() not in waits.casefold()):
+        yield f"No open request says {words!r}. {waits}".strip()
     for breach in breaches(expect, played):
         yield breach
     if "state" in expect.model_fields_set and not has(played.state, expect.state):
