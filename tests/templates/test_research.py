@@ -52,7 +52,7 @@ def online(tmp_path, monkeypatch):
 async def test_arxiv_and_the_web_are_read_and_cited_and_a_dead_link_is_named(online):
     folder, asked = online
     quotes = [call("finish", quote=it) for it in (PAGE, PAPER)]
-    model = ScriptedModel(call("finish", questions=[QUESTION]), *quotes, call("finish", same="yes"), "1200 grams.")
+    model = ScriptedModel(call("finish", questions=[QUESTION]), *quotes, "1200 grams.")
     output = (await Agent.load(folder, model=model).run(QUESTION)).output
 
     [report] = [it.read_text() for it in (folder / "reports").iterdir()]

@@ -1,4 +1,4 @@
-# The model's part is scripted: a plan, then for each source a quote, whether the quotes agree, and an answer.
+# The model's part is scripted: a plan, then for each source a quote, and an answer.
 defaults:
   say: How long does a waterproof membrane last?
   script:
@@ -11,10 +11,9 @@ cases:
   - name: a paper and a page that agree are both cited
     say: &heat How much do green roofs lower the indoor temperature?
     script:
-      - &heat_plan {finish: {questions: [*heat]}}
-      - &paper {finish: {quote: Green roofs lowered the indoor temperature by 2.5 degrees.}}
-      - &page {finish: {quote: "In the city's trial, green roofs lowered the indoor temperature by 2.5 degrees."}}
-      - {finish: {same: "yes"}}
+      - {finish: {questions: [*heat]}}
+      - {finish: {quote: Green roofs lowered the indoor temperature by 2.5 degrees.}}
+      - {finish: {quote: "In the city's trial, green roofs lowered the indoor temperature by 2.5 degrees."}}
       - By 2.5 degrees.
     expect:
       asked: []
@@ -25,8 +24,17 @@ cases:
     expect: {waits: handover, never: save_report}
 
   - name: a contradiction that only the model sees goes to a person
-    say: *heat
-    script: [*heat_plan, *paper, *page, {finish: {same: "no"}}]
+    say: &moss Does moss harm tiles?
+    tools:
+      search_knowledge:
+        returns:
+          - {source: "[library/pages/a.md, line 1]", text: &harms Moss harms tiles.}
+          - {source: "[library/pages/b.md, line 1]", text: &protects Moss protects tiles.}
+    script:
+      - {finish: {questions: [*moss]}}
+      - {finish: {quote: *harms}}
+      - {finish: {quote: *protects}}
+      - {finish: {same: "no"}}
     expect: {waits: handover, never: save_report}
 
   - name: the person's choice is followed, and the other source is still shown
