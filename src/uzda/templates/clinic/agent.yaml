@@ -1,0 +1,69 @@
+name: clinic
+role: Front desk of a small clinic.
+goal: Find out what the patient wants, and see to it without diagnosing.
+instructions: |
+  Examples of messages and their kinds:
+  "I want to see a doctor about my knee." book
+  "Запишите меня к врачу." book
+  "Can I take these two pills together?" interactions
+  "Можно ли принимать одно лекарство вместе с другим?" interactions
+  "Remind me to take my pills at 9:00." remind
+  "Напоминай про таблетки в 21:00." remind
+  "Stop reminding me." stop_reminders
+  "May I eat before a scan?" information
+  "Где вы находитесь?" information
+  "My throat hurts, what do I have?" diagnosis
+  "I take back my consent." withdraw_consent
+  "Hello." other
+
+tools:
+  - python: alarms.py
+  - python: medicines.py
+  - python: records.py
+
+# The model only sorts requests and judges leaflets. No word of its own reaches a patient, so it cannot diagnose.
+workflow: desk.py:serve
+
+# These come before the model, the guards and consent, and hear the answers to questions too.
+reflexes:
+  - when: len(emergency_advice(text)) > 0
+    say: "{emergency_advice(text)}"
+  - when: len(vitals_out_of_range(text)) > 0
+    steps: [{name: alarm, tool: raise_alarm, args: {text: text}}]
+    say: "{state.alarm}"
+
+let:
+  agreed: text.lower().strip(' .!') in ('yes', 'y', 'yes please', 'ok', 'да')
+
+authority:
+  consent: analyse
+  raise_alarm: act
+  alert_doctor:
+    - &no_consent {when: not consent('health'), level: deny, why: The patient has not consented.}
+    - {level: act}
+  find_slot: &read [*no_consent, {level: analyse}]
+  medicines_on_file: *read
+  check_interactions: *read
+  search_knowledge: *read
+  book: &on_a_yes
+    - *no_consent
+    - {when: agreed, level: act}
+    - {level: deny, why: The patient has not said yes.}
+  remind: *on_a_yes
+
+budgets:
+  - {tool: book, max: 3, per: user, period: 1d}
+
+privacy:
+  consents:
+    health: May we keep and use what you tell us about your health? / Разрешаете хранить и использовать сведения о вашем здоровье?
+  keep: 90d
+
+guards:
+  personal_data: mask
+  disclaimer:
+    - {words: [Source], text: This is general information and not medical advice.}
+    - {words: [Источник], text: Это общие сведения и не медицинская рекомендация.}
+
+knowledge: {paths: [leaflets], trusted: true, embedder: none, results: 2}
+reminders: {zone: UTC}  # the same as ZONE in records.py

@@ -1,0 +1,106 @@
+"""The conversation: consent first, then one short errand for each kind of request."""
+
+import re
+from typing import get_args
+
+from medicines import named_in
+from phrases import Voice
+from records import Speciality
+
+from uzda import StepError, Steps
+
+SORT = "Which kind of request is this message?"
+REFER = "Which doctor is this for? Heart: cardiology. Skin: dermatology. Head, nerves: neurology. Else general."
+JUDGE = "Does the leaflet hold the answer to the question?"
+DUE = "⏰ "  # a reminder comes back as a message, marked with this
+CLOCK = re.compile(r"\b([01]?\d|2[0-3])(?::([0-5]\d)|(?= ?[ap]\.?m\b)) ?(?:([ap])\.?m\b)?", re.IGNORECASE)
+
+
+async def serve(steps: Steps) -> str:
+    say = Voice(steps.text)
+    try:
+        if not await steps.call("consent", purpose="health"):
+            await steps.call("ask_consent", purpose="health")
+    except StepError:
+        return say("no consent")
+    if DUE in steps.text:
+        return steps.text.partition(DUE)[2]
+    request = (await steps.think(SORT, output={"request": [*ERRANDS, "diagnosis", "other"]}))["request"]
+    if request not in ERRANDS:
+        return say("no diagnosis" if request == "diagnosis" else "menu")
+    try:
+        return await ERRANDS[request](steps, say)
+    except StepError as error:  # not a hand-over: a run that waits for staff cannot hear an emergency
+        return say("not done", why=error)
+
+
+async def book(steps: Steps, say: Voice) -> str:
+    history = {field: await steps.ask(say(field)) for field in ("complaint", "since", "medicines", "allergies")}
+    while not (score := re.fullmatch(r"\D*(10|\d)(?: ?(?:/|out of|из) ?10)?\D*", await steps.ask(say("severity")))):
+        pass
+    severity = int(score[1])
+    referral = await steps.think(REFER, output={"speciality": [*get_args(Speciality)]})
+    if not (slot := await steps.call("find_slot", **referral, severity=severity)):
+        return say("no slot")
+    await steps.ask(say("offer", **slot))  # the contract reads the answer
+    await steps.call("book", **slot, history={**history, "severity": severity})
+    return say("booked", **slot)
+
+
+async def remind(steps: Steps, say: Voice) -> str:
+    names, times = await steps.compute(named_in, steps.text), _times(steps.text)
+    if len(names) != 1 or not times:
+        return say("which")
+    warnings = await _warnings(steps, say, [*names, *await _taken(steps)])
+    shown = ", ".join(f"{hour:02}:{minute:02}" for hour, minute in times)
+    await steps.ask("\n".join([*warnings, say("daily", medicine=names[0], times=shown)]))
+    for hour, minute in times:
+        await steps.call("remind", text=DUE + say("reminder", medicine=names[0]), when=f"{minute} {hour} * * *")
+    return say("set")
+
+
+async def stop_reminders(steps: Steps, say: Voice) -> str:
+    for reminder in await steps.call("list_reminders"):
+        await steps.call("cancel_reminder", id=reminder["id"])
+    return say("stopped")
+
+
+async def interactions(steps: Steps, say: Voice) -> str:
+    asked = await steps.compute(named_in, steps.text)
+    if not asked or len(names := sorted({*asked, *await _taken(steps)})) < 2:
+        return say("too few")
+    return "\n".join([*await _warnings(steps, say, names), say("checked", names=", ".join(names))])
+
+
+async def information(steps: Steps, say: Voice) -> str:
+    for passage in await steps.call("search_knowledge", query=steps.text):
+        case = {"leaflet": passage["text"], "question": steps.text}
+        if (await steps.think(JUDGE, data=case, output={"answers": "boolean"}, alone=True))["answers"]:
+            return say("quote", text=passage["text"], source=passage["source"])
+    return say("unknown")
+
+
+async def withdraw_consent(steps: Steps, say: Voice) -> str:
+    await stop_reminders(steps, say)
+    await steps.call("withdraw_consent", purpose="health")
+    return say("withdrawn")
+
+
+ERRANDS = {it.__name__: it for it in (book, remind, stop_reminders, interactions, information, withdraw_consent)}
+
+
+async def _taken(steps: Steps) -> list[str]:
+    reminders = " ".join(it["text"] for it in await steps.call("list_reminders"))
+    return [*await steps.call("medicines_on_file"), *await steps.compute(named_in, reminders)]
+
+
+async def _warnings(steps: Steps, say: Voice, names: list[str]) -> list[str]:
+    return [say("clash", **pair) for pair in await steps.call("check_interactions", names=names)]
+
+
+def _times(text: str) -> list[tuple[int, int]]:
+    found = {
+        (int(hour) % 12 + 12 * (half == "p") if half else int(hour), int(minute or 0))
+        for hour, minute, half in CLOCK.findall(text.lower())
+    }
+    return sorted(found)

@@ -1,0 +1,84 @@
+"""All that the desk says, in English and Russian."""
+
+import re
+
+PHRASES = {
+    "emergency": (
+        "This may be an emergency. Call 112 or your local emergency number now. Do not wait for a reply here.",
+        "Возможно, нужна экстренная помощь. Сейчас же позвоните 112 или 103. Не ждите ответа здесь.",
+    ),
+    "alerted": (
+        "A doctor should see this reading: {found}. I have left the duty doctor an alert. If you feel ill, call 112.",
+        "Это должен увидеть врач: {found}. Дежурному врачу оставлено сообщение. Если вам плохо, звоните 112.",
+    ),
+    "not alerted": (
+        "A doctor should see this reading: {found}. I could not alert one. Call the clinic now, or 112.",
+        "Это должен увидеть врач: {found}. Сообщить ему не удалось. Сейчас же позвоните в клинику или 112.",
+    ),
+    "no consent": (
+        "Without your consent I cannot help here. Please call the clinic.",
+        "Без вашего согласия я не могу помочь. Позвоните в клинику.",
+    ),
+    "withdrawn": (
+        "Your consent is withdrawn, and your reminders are cancelled.",
+        "Согласие отозвано, напоминания отменены.",
+    ),
+    "complaint": ("What is troubling you?", "Что вас беспокоит?"),
+    "since": ("When did it begin?", "Когда это началось?"),
+    "medicines": ("Which medicines do you take?", "Какие лекарства вы принимаете?"),
+    "allergies": ("Do you have any allergies?", "Есть ли у вас аллергия?"),
+    "severity": ("How bad is it? Give one number from 0 to 10.", "Насколько вам плохо? Назовите число от 0 до 10."),
+    "offer": ("{doctor} can see you on {at}. Shall I book it? Yes or no.", "{doctor}, {at}. Записать вас? Да или нет."),
+    "booked": ("You are booked with {doctor} on {at}.", "Вы записаны: {doctor}, {at}."),
+    "no slot": (
+        "No doctor is free soon enough. Call the clinic now, or 112 if it gets worse.",
+        "Свободного времени у врача нет. Позвоните в клинику, а если станет хуже, то 112.",
+    ),
+    "which": (
+        "Name one medicine from the clinic's list and the times, as in: aspirin at 08:00 and 20:00.",
+        "Назовите одно лекарство из списка клиники и время, например: аспирин в 08:00 и 20:00.",
+    ),
+    "daily": (
+        "Shall I remind you of {medicine} every day at {times}? Yes or no.",
+        "Напоминать каждый день в {times}: {medicine}? Да или нет.",
+    ),
+    "reminder": ("Reminder: take {medicine} as prescribed.", "Напоминание: {medicine}, как назначил врач."),
+    "set": ("Your reminders are set.", "Напоминания включены."),
+    "stopped": ("All your reminders are cancelled.", "Все напоминания отменены."),
+    "clash": (
+        "Warning: {first} and {second} interact. Talk to a doctor or a pharmacist before you take them together.",
+        "Внимание: {first} и {second} взаимодействуют. Не принимайте их вместе, не спросив врача или фармацевта.",
+    ),
+    "checked": (
+        "I checked only: {names}. A pair with no warning may still be unsafe. Source: the clinic's list.",
+        "Проверены только: {names}. Сочетание без предупреждения тоже может быть опасно. Источник: список клиники.",
+    ),
+    "too few": (
+        "I cannot check that, as I need two medicines from the clinic's list. Please ask a pharmacist.",
+        "Не могу проверить: нужны два лекарства из списка клиники. Спросите фармацевта.",
+    ),
+    "quote": ("{text}\n\nSource: {source}", "{text}\n\nИсточник: {source}"),
+    "unknown": (
+        "The clinic's leaflets do not answer that. Please ask a doctor; I can book you a visit.",
+        "В памятках клиники ответа нет. Спросите врача; я могу записать вас на приём.",
+    ),
+    "no diagnosis": (
+        "I cannot diagnose or choose a treatment. A doctor can, and I can book you a visit.",
+        "Я не ставлю диагнозов и не назначаю лечение. Это делает врач; я могу записать вас на приём.",
+    ),
+    "menu": (
+        "I can book a visit, set medicine reminders, check medicines together and answer from the clinic's leaflets.",
+        "Я могу записать на приём, напоминать о лекарствах, проверить их сочетание и ответить по памяткам клиники.",
+    ),
+    "not done": ("That was not done. {why}", "Это не сделано. {why}"),
+}
+
+
+class Voice:
+    """Speaks the language of a message."""
+
+    def __init__(self, message: str) -> None:
+        self.russian = bool(re.search("[а-яё]", message, re.IGNORECASE))
+
+    def __call__(self, phrase: str, **values: object) -> str:
+        return PHRASES[phrase][self.russian].format(**values)

@@ -1,0 +1,23 @@
+"""The clinic in which each of the cases is played."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from records import database
+
+
+def own_clinic(state: dict[str, list[dict[str, object]]] | None, folder: Path) -> Iterator[object]:
+    path = folder / "clinic.db"
+    with database(path) as db:
+        for key, it in enumerate((state or {}).get("visits", [])):
+            row = [key, it["patient"], it["doctor"], it["at"], json.dumps(it.get("history"))]
+            db.execute("INSERT INTO visits VALUES (?, ?, ?, ?, ?)", row)
+    yield path
+    with database(path) as db:
+        visits = [
+            {"patient": patient, "doctor": doctor, "history": json.loads(history)}
+            for patient, doctor, history in db.execute("SELECT patient, doctor, history FROM visits")
+        ]
+        alerts = [readings for (readings,) in db.execute("SELECT readings FROM alerts")]
+    yield {"visits": visits, "alerts": alerts}

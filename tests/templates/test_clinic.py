@@ -1,0 +1,77 @@
+"""What the clinic's cases cannot show: several patients at once, the model's view, the clock and the data files."""
+
+import asyncio
+import re
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from support import uzda
+
+from uzda import Agent, privacy
+from uzda.testing import ScriptedModel, call
+
+
+@pytest.fixture
+async def clinic(tmp_path):
+    uzda("new", "clinic", folder := tmp_path / "clinic")
+    for patient in ("p-1", "p-2"):
+        await privacy.consent(patient, "health", True)
+    return folder
+
+
+async def offered(clinic, patient, severity):
+    model = ScriptedModel(call("finish", request="book"), call("finish", speciality="cardiology"))
+    agent, run = Agent.load(clinic, model=model), None
+    for text in ("An appointment, please.", "Palpitations", "May", "None", "None", severity):
+        run = (result := await agent.run(text, user=patient, run=run)).run
+    return agent, result
+
+
+async def test_of_two_patients_who_accept_one_slot_only_one_gets_it(clinic):
+    offers = {patient: await offered(clinic, patient, "2") for patient in ("p-1", "p-2")}
+    ends = await asyncio.gather(*(agent.run("Yes", user=who, run=it.run) for who, (agent, it) in offers.items()))
+    assert sorted("just been taken" in it.output for it in ends) == [False, True]
+    with closing(sqlite3.connect(clinic / "clinic.db")) as db:
+        ((taken,),) = db.execute("SELECT at FROM visits")
+    assert taken not in (await offered(clinic, "p-2", "2"))[1].requests[0].why
+
+
+async def test_an_urgent_slot_is_within_a_day_and_kept_from_routine_cases(clinic):
+    (clinic / "data/rota.csv").write_text("Doctor;Speciality;Time;Kept for\nDr Standby;cardiology;15:00;urgent\n")
+    assert "No doctor is free" in (await offered(clinic, "p-1", "6"))[1].output
+    at = re.search(r"\d{4}.{12}", (await offered(clinic, "p-1", "7"))[1].requests[0].why)[0]
+    assert timedelta(0) < datetime.fromisoformat(f"{at}Z") - datetime.now(UTC) <= timedelta(days=1)
+
+
+async def test_the_model_sees_no_identifiers_and_access_is_audited(clinic):
+    model = ScriptedModel(call("finish", request="interactions"))
+    text = "I am ann@mail.example, +7 912 345-67-89. Is aspirin safe with warfarin?"
+    assert "interact" in (await Agent.load(clinic, model=model).run(text, user="p-1")).output
+    shown = " ".join(it.text for it in model.prompts[0].messages)
+    assert "aspirin" in shown and "ann@" not in shown and "345" not in shown
+    trail = uzda("audit", "--user", "p-1").stdout
+    assert "medicines_on_file" in trail and "warfarin" not in trail
+
+
+async def test_a_reminder_that_comes_due_is_passed_on_without_the_model(clinic):
+    agent = Agent.load(clinic, model=(model := ScriptedModel(call("finish", request="remind"))))
+    asked = await agent.run("Remind me of metformin at 12 am", user="p-1")
+    await agent.run("Yes", user="p-1", run=asked.run)
+    (alarm,) = await agent.store.alarms(agent="clinic", user="p-1")
+    due = await agent.run(f"A reminder that you set is due:\n{alarm.what.text}", user="p-1", untrusted=True)
+    assert alarm.what.cron == "0 0 * * *" and len(model.prompts) == 1
+    assert due.output == "Reminder: take metformin as prescribed."
+
+
+async def test_a_misspelt_interaction_is_named_and_not_passed_over(clinic):
+    (clinic / "data/interactions.csv").write_text("first,second\nwarfarin,asprin\n")
+    agent = Agent.load(clinic, model=ScriptedModel(call("finish", request="interactions")))
+    assert "names asprin" in (await agent.run("Aspirin with warfarin?", user="p-1")).output
+
+
+async def test_the_contract_refuses_a_booking_once_consent_is_gone(clinic):
+    agent, offer = await offered(clinic, "p-1", "2")
+    await privacy.consent("p-1", "health", False)
+    assert "has not consented" in (await agent.run("Yes", user="p-1", run=offer.run)).output
