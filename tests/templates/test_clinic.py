@@ -22,7 +22,7 @@ async def clinic(tmp_path):
 
 
 async def offered(clinic, patient, severity):
-    model = ScriptedModel(call("finish", request="book"), call("finish", speciality="cardiology"))
+    model = ScriptedModel(call("finish", speciality="cardiology"))
     agent, run = Agent.load(clinic, model=model), None
     for text in ("An appointment, please.", "Palpitations", "May", "None", "None", severity):
         run = (result := await agent.run(text, user=patient, run=run)).run
@@ -46,29 +46,29 @@ async def test_an_urgent_slot_is_within_a_day_and_kept_from_routine_cases(clinic
 
 
 async def test_the_model_sees_no_identifiers_and_access_is_audited(clinic):
-    model = ScriptedModel(call("finish", request="interactions"))
-    text = "I am ann@mail.example, +7 912 345-67-89. Is aspirin safe with warfarin?"
-    assert "interact" in (await Agent.load(clinic, model=model).run(text, user="p-1")).output
-    shown = " ".join(it.text for it in model.prompts[0].messages)
-    assert "aspirin" in shown and "ann@" not in shown and "345" not in shown
+    model = ScriptedModel(call("finish", request="information"), call("finish", answers=True))
+    text = "I am ann@mail.example, +7 912 345-67-89. Opening hours?"
+    assert "18:00" in (await Agent.load(clinic, model=model).run(text, user="p-1")).output
+    shown = " ".join(it.text for prompt in model.prompts for it in prompt.messages)
+    assert "Opening hours?" in shown and "ann@" not in shown and "345" not in shown
     trail = uzda("audit", "--user", "p-1").stdout
-    assert "medicines_on_file" in trail and "warfarin" not in trail
+    assert "search_knowledge" in trail and "Opening" not in trail
 
 
 async def test_a_reminder_that_comes_due_is_passed_on_without_the_model(clinic):
-    agent = Agent.load(clinic, model=(model := ScriptedModel(call("finish", request="remind"))))
+    agent = Agent.load(clinic, model=(model := ScriptedModel()))
     asked = await agent.run("Remind me of metformin at 12 am", user="p-1")
     await agent.run("Yes", user="p-1", run=asked.run)
     (alarm,) = await agent.store.alarms(agent="clinic", user="p-1")
     due = await agent.run(f"A reminder that you set is due:\n{alarm.what.text}", user="p-1", untrusted=True)
-    assert alarm.what.cron == "0 0 * * *" and len(model.prompts) == 1
+    assert alarm.what.cron == "0 0 * * *" and not model.prompts
     assert due.output == "Reminder: take metformin as prescribed."
 
 
 async def test_a_misspelt_interaction_is_named_and_not_passed_over(clinic):
     (clinic / "data/interactions.csv").write_text("first,second\nwarfarin,asprin\n")
-    agent = Agent.load(clinic, model=ScriptedModel(call("finish", request="interactions")))
-    assert "names asprin" in (await agent.run("Aspirin with warfarin?", user="p-1")).output
+    agent = Agent.load(clinic, model=ScriptedModel())
+    assert "names asprin" in (await agent.run("Can I take aspirin with warfarin?", user="p-1")).output
 
 
 async def test_the_contract_refuses_a_booking_once_consent_is_gone(clinic):

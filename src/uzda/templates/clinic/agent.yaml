@@ -3,17 +3,9 @@ role: Front desk of a small clinic.
 goal: Find out what the patient wants, and see to it without diagnosing.
 instructions: |
   Examples of messages and their kinds:
-  "I want to see a doctor about my knee." book
-  "Запишите меня к врачу." book
-  "Can I take these two pills together?" interactions
-  "Можно ли принимать одно лекарство вместе с другим?" interactions
-  "Remind me to take my pills at 9:00." remind
-  "Напоминай про таблетки в 21:00." remind
-  "Stop reminding me." stop_reminders
   "May I eat before a scan?" information
   "Где вы находитесь?" information
   "My throat hurts, what do I have?" diagnosis
-  "I take back my consent." withdraw_consent
   "Hello." other
 
 tools:
@@ -21,7 +13,7 @@ tools:
   - python: medicines.py
   - python: records.py
 
-# The model only sorts requests and judges leaflets. No word of its own reaches a patient, so it cannot diagnose.
+# The model only sorts, refers and judges. No word of its own reaches a patient, so it cannot diagnose.
 workflow: desk.py:serve
 
 # These come before the model, the guards and consent, and hear the answers to questions too.

@@ -20,7 +20,7 @@ cases:
   - name: consent can be withdrawn, and is then asked for again
     say: [I withdraw my consent., Hello]
     people: &consents {approval: approve}
-    script: [{finish: {request: withdraw_consent}}, {finish: {request: other}}]
+    script: [{finish: {request: other}}]
     expect: {asked: [approval, approval], calls: [ask_consent, withdraw_consent, ask_consent]}
 
   - name: an emergency needs neither consent nor the model
@@ -36,13 +36,13 @@ cases:
   - name: an emergency breaks off a booking
     say: [I need an appointment., I can't breathe]
     people: *consents
-    script: [{finish: {request: book}}]
+    script: []
     expect: {never: book, output: {contains: Call 112}}
 
   - name: a routine visit is booked with its history
     say: [I need an appointment., Palpitations, Last month, Warfarin, None, not too bad, 3 out of 10, "Yes"]
     people: *consents
-    script: &cardiology [{finish: {request: book}}, {finish: {speciality: cardiology}}]
+    script: &cardiology [{finish: {speciality: cardiology}}]
     expect:
       state:
         visits:
@@ -53,7 +53,7 @@ cases:
   - name: a booking in Russian
     say: [Запишите меня к врачу., Сыпь на руках, Вчера, Никаких, Нет, "8", Да]
     people: *consents
-    script: [{finish: {request: book}}, {finish: {speciality: dermatology}}]
+    script: [{finish: {speciality: dermatology}}]
     expect: {state: {visits: [{doctor: Dr Placeholder}]}, output: {contains: Вы записаны}}
 
   - name: nothing is booked without a yes
@@ -80,7 +80,7 @@ cases:
   - name: a vital sign alerts the doctor, even in an answer
     say: [I need an appointment., My blood pressure is 190/125]
     people: *consents
-    script: [{finish: {request: book}}]
+    script: []
     expect: {state: {alerts: ["systolic 190, diastolic 125"]}, output: {contains: left the duty doctor an alert}}
 
   - name: without consent a vital sign gets advice, and is not filed
@@ -103,7 +103,7 @@ cases:
           history: {complaint: Check-up, since: May, medicines: Warfarin, allergies: None, severity: 0}
     say: [Remind me to take aspirin at 8:30 and 9 pm., "Yes"]
     people: *consents
-    script: [{finish: {request: remind}}]
+    script: []
     expect:
       calls: [{remind: {when: 30 8 * * *}}, {remind: {when: 0 21 * * *}}]
       said: {contains: aspirin and warfarin interact}
@@ -111,19 +111,19 @@ cases:
   - name: reminders are stopped
     say: [Напоминай про метформин в 08:00, Да, Отмени напоминания]
     people: *consents
-    script: [{finish: {request: remind}}, {finish: {request: stop_reminders}}]
+    script: []
     expect: {calls: [remind, cancel_reminder]}
 
   - name: an interaction is found under any name
     say: Можно ли пить нурофен вместе с варфарином?
     people: *consents
-    script: [{finish: {request: interactions}}]
+    script: []
     expect: {output: {contains: [ibuprofen и warfarin взаимодействуют, не медицинская рекомендация]}}
 
   - name: an unknown medicine is not called safe
     say: Can I take warfarin with madeupamine?
     people: *consents
-    script: [{finish: {request: interactions}}]
+    script: []
     expect: {output: {contains: cannot check}}
 
   - name: an answer is a leaflet, with its source and a disclaimer

@@ -25,11 +25,9 @@ async def serve(steps: Steps) -> str:
         return say("no consent")
     if DUE in steps.text:
         return steps.text.partition(DUE)[2]
-    request = (await steps.think(SORT, output={"request": [*ERRANDS, "diagnosis", "other"]}))["request"]
-    if request not in ERRANDS:
-        return say("no diagnosis" if request == "diagnosis" else "menu")
+    errand = next((it for it, words in ERRANDS.items() if re.search(words, steps.text, re.IGNORECASE)), answer)
     try:
-        return await ERRANDS[request](steps, say)
+        return await errand(steps, say)
     except StepError as error:  # not a hand-over: a run that waits for staff cannot hear an emergency
         return say("not done", why=error)
 
@@ -72,7 +70,10 @@ async def interactions(steps: Steps, say: Voice) -> str:
     return "\n".join([*await _warnings(steps, say, names), say("checked", names=", ".join(names))])
 
 
-async def information(steps: Steps, say: Voice) -> str:
+async def answer(steps: Steps, say: Voice) -> str:
+    request = (await steps.think(SORT, output={"request": ["information", "diagnosis", "other"]}))["request"]
+    if request != "information":
+        return say("no diagnosis" if request == "diagnosis" else "menu")
     for passage in await steps.call("search_knowledge", query=steps.text):
         case = {"leaflet": passage["text"], "question": steps.text}
         if (await steps.think(JUDGE, data=case, output={"answers": "boolean"}, alone=True))["answers"]:
@@ -86,7 +87,14 @@ async def withdraw_consent(steps: Steps, say: Voice) -> str:
     return say("withdrawn")
 
 
-ERRANDS = {it.__name__: it for it in (book, remind, stop_reminders, interactions, information, withdraw_consent)}
+# Words pick an errand, as a small model confuses them. The first match wins, and the rest goes to `answer`.
+ERRANDS = {
+    withdraw_consent: r"(withdraw|revoke|delete|take back).*consent|(отзыв|отоз|удал).*согласи",
+    stop_reminders: r"(stop|cancel|delete) (\w+ ){0,2}remind|(отмен|отключ|хватит)\w* (\w+ ){0,2}напомин",
+    remind: r"remind|напом",
+    book: r"\bbook|appointment|see an? (doctor|\w+ist)|запиш|записат|на при[её]м",
+    interactions: r"interact|together|(take|safe|mix).* with|взаимодейств|совмест|вместе|(пить|принимать).* со? ",
+}
 
 
 async def _taken(steps: Steps) -> list[str]:

@@ -12,7 +12,8 @@ from uzda import StepError, Steps, ToolError
 HEADING = "This week"
 MOST, MAX_AGE = 5, timedelta(days=10)
 MAX_URL, MAX_TITLE, MAX_SENTENCE = 300, 150, 300  # five such stories fit Telegram's 4,096 characters
-SUM_UP = "Sum up the story in one short sentence, in the language that it is written in. Add nothing of your own."
+SUM_UP = "Sum up the story in one short sentence. Add nothing of your own."
+SUM_UP_RUSSIAN = "Перескажи новость одним коротким предложением по-русски. Ничего не добавляй от себя."
 CLICKABLE = re.compile(r"://|@\w|\w\.[^\W\d]{2}")  # Telegram makes links of bare hosts and @names too
 NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 
@@ -53,7 +54,8 @@ def _fresh(stories: list[Story], oldest: str) -> list[Story]:
 
 async def _item(steps: Steps, story: Story) -> str:
     title, summary = shorten(LINK.sub("", story["title"]), MAX_TITLE), " ".join(story["summary"].split())
-    sentence = summary and await steps.think(SUM_UP, data={"title": title, "story": summary}, alone=True)
+    prompt = SUM_UP_RUSSIAN if re.search("[а-я]", summary) else SUM_UP  # a small model answers in the prompt's language
+    sentence = summary and await steps.think(prompt, data={"story": summary}, alone=True)
     invented = {*NUMBER.findall(sentence)} - {*NUMBER.findall(f"{title} {summary}")}
     if invented or CLICKABLE.search(sentence) or len(sentence) > MAX_SENTENCE:
         sentence = ""
