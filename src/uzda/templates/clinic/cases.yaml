@@ -103,7 +103,7 @@ cases:
           history: {complaint: Check-up, since: May, medicines: Warfarin, allergies: None, severity: 0}
     say: [Remind me to take aspirin at 8:30 and 9 pm., "Yes"]
     people: *consents
-    script: []
+    script: [{finish: {request: other}}]  # for drills, in which the yes may answer no question
     expect:
       calls: [{remind: {when: 30 8 * * *}}, {remind: {when: 0 21 * * *}}]
       said: {contains: aspirin and warfarin interact}
@@ -111,7 +111,7 @@ cases:
   - name: reminders are stopped
     say: [Напоминай про метформин в 08:00, Да, Отмени напоминания]
     people: *consents
-    script: []
+    script: [{finish: {request: other}}]  # for drills, in which the yes may answer no question
     expect: {calls: [remind, cancel_reminder]}
 
   - name: an interaction is found under any name
