@@ -54,7 +54,7 @@ def _merged(default: Json, own: Json, at: Place = ()) -> Json:
     """What is forbidden to every case stays so in one that forbids more."""
     if at in (("expect", "never"), ("expect", "said", "lacks")):
         return as_list(own) + as_list(default)
-    if isinstance(default, dict) and isinstance(own, dict) and (len(at) < 2 or at == ("expect", "said")):
+    if isinstance(default, dict) and isinstance(own, dict) and own and (len(at) < 2 or at == ("expect", "said")):
         return default | {
             key: _merged(default[key], it, (*at, key)) if key in default else it for key, it in own.items()
         }

@@ -61,6 +61,7 @@ class Steps:
         self._run, self._steps, self._shown, self._using = run, Sequence(run, at), shown, using
         self.text: str = run.heard[0]
         self.user, self.deps = run.ledger.started.user, run.cast.deps(run.agent)
+        self.via: str = run.ledger.said[max(run.turn, 1) - 1].via
         self._inputs = run.heard[1]
 
     @classmethod

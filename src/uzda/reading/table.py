@@ -124,7 +124,15 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         if any(it.strip() for it in cells[len(header) :]):
             raise Unreadable(f"Line {number} has more cells than the header. Put a value with a separator in quotes.")
         if cells != header and any(it.strip() for it in cells):
-            lines.append((number, {name: cells[at].strip() if at < len(cells) else "" for name, at in places.items()}))
+            lines.append(
+                (
+                    number,
+                    {
+                        name: cells[at].replace("\xa0", " ").strip() if at < len(cells) else ""
+                        for name, at in places.items()
+                    },
+                )
+            )
     kinds = {name: _kinds(row.model_fields[name].annotation) for name in places}
 
     def of(*types: type) -> list[str]:

@@ -142,6 +142,10 @@ class Tool(Generic[P, R]):
         self.previewer = Hook(function, [*self.arguments.names, *self.hook.parameters])
         return function
 
+    @overload
+    def undo(self, function: F, *, idempotent: bool = False) -> F: ...
+    @overload
+    def undo(self, *, idempotent: bool = False) -> Callable[[F], F]: ...
     def undo(self, function: Any = None, *, idempotent: bool = False) -> Any:
         """Registers a function that takes the effect back. It takes any of the tool's parameters, and `result`."""
         if function is None:
