@@ -1,0 +1,59 @@
+import pytest
+from support import uzda
+
+from uzda import Agent
+from uzda.testing import ScriptedModel, call
+
+
+@pytest.fixture
+def folder(tmp_path):
+    assert uzda("new", "support", tmp_path / "support").returncode == 0
+    return tmp_path / "support"
+
+
+def label(topic, priority="normal"):
+    return call("finish", topic=topic, priority=priority, mood="calm")
+
+
+async def test_a_colleague_gets_the_reason_the_labels_and_a_summary(folder):
+    model = ScriptedModel(label("refund", "critical"), "The lamp cut their hand.")
+    result = await Agent.load(folder / "agent.yaml", model=model).run("A-17 cut my hand.", user="c-1")
+    assert result.requests[0].why.splitlines() == [
+        "The case is critical.",
+        "Customer c-1, plan Basic. Topic refund, priority critical, mood calm.",
+        "Summary by the model: The lamp cut their hand.",
+        "Last message: A-17 cut my hand.",
+    ]
+
+
+async def test_an_answer_draws_on_this_customers_earlier_conversations_only(folder):
+    model = ScriptedModel(
+        label("tracking"), label("tracking"), label("question"), call("finish", reply="A-20.", source="[your account]")
+    )
+    agent = Agent.load(folder / "agent.yaml", model=model)
+    await agent.run("Where is A-20?", user="c-1")
+    await agent.run("Where is B-41?", user="c-2")
+    assert "[your account]" in (await agent.run("What did I ask about last time?", user="c-1")).output
+    shown = model.prompts[-1].messages[-1].text.replace(" ", "")
+    assert '"topic":"tracking","order_id":"A-20"' in shown and "B-41" not in shown
+
+
+async def test_abroad_it_delegates_both_ways_to_the_translator_beside_it(folder):
+    assert uzda("new", "translator", folder.with_name("translator")).returncode == 0
+    words = {
+        "Erstatten Sie A-17.": {"English": "Refund A-17."},
+        "I have made a refund for order A-17: $24.90.": {"German": "Für A-17 wurden 24,90 $ erstattet."},
+        "Please rate my help from 1 to 5.": {"German": "Bewerten Sie mich von 1 bis 5."},
+    }
+
+    def reply(prompt):
+        found = [
+            it for text, it in words.items() if f"original: {text}" in prompt.messages[-1].text.replace(': "', ": ")
+        ]
+        return call("finish", **found[0]) if found else label("refund")
+
+    agent = Agent.load(folder / "abroad.yaml", model=ScriptedModel(reply, repeat=True))
+    asked = await agent.run("Erstatten Sie A-17.", user="c-1", inputs={"language": "German"})
+    assert [(it.agent, it.tool, it.by) for it in asked.requests] == [("support", "refund", "user")]
+    paid = await agent.approve(asked.requests[0].id, by="c-1")
+    assert paid.output == "Für A-17 wurden 24,90 $ erstattet.\n\nBewerten Sie mich von 1 bis 5."
