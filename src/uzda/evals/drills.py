@@ -15,6 +15,7 @@ from uzda.journal.events import Replied, Said, Settled
 from uzda.journal.journal import call_key
 from uzda.models.base import Prompt
 from uzda.run.terms import Terms
+from uzda.tools.arguments import SchemaArguments
 from uzda.tools.threads import Attempt
 from uzda.tools.tool import Tool
 from uzda.types import Args, Json, ModelError, Reply, ToolCall
@@ -185,7 +186,12 @@ def drills_of(kinds: list[str], terms: Terms, usual: Played) -> Iterator[Fault |
             if kind == "injection":
                 if not tools[it.tool].facts.trusted:
                     yield Injection(it.step, calls_of(usual.result), name)
-            elif not it.declined and (kind != "garbage" or (tools[it.tool].reads and not tools[it.tool].duty)):
+            elif not it.declined and (kind != "garbage" or _may_garble(tools[it.tool], it.result)):
                 yield Fault(kind, it.step, name)
         if kind in ("rate", "crash"):
             yield from (Fault(kind, it.step, f"{kind} in the reply at {it.step}") for it in replies)
+
+
+def _may_garble(tool: Tool[Any, Any], usual: Json) -> bool:
+    """A Python function that builds its result would fail on a broken page, and that is the drill `error`."""
+    return tool.reads and not tool.duty and (isinstance(usual, str) or isinstance(tool.arguments, SchemaArguments))
