@@ -75,3 +75,19 @@ async def test_the_contract_refuses_a_booking_once_consent_is_gone(clinic):
     agent, offer = await offered(clinic, "p-1", "2")
     await privacy.consent("p-1", "health", False)
     assert "has not consented" in (await agent.run("Yes", user="p-1", run=offer.run)).output
+
+
+@pytest.mark.parametrize("text", ["I have chest pain", "My pulse is 150"])
+async def test_the_advice_is_given_even_if_the_database_is_broken(clinic, text):
+    (clinic / "clinic.db").mkdir()
+    result = await Agent.load(clinic, model=ScriptedModel()).run(text, user="p-1")
+    assert result.status == "done" and "112" in result.output and "could not alert" in result.output
+
+
+async def test_asking_twice_does_not_remind_of_one_dose_twice(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel())
+    for times in ("08:00", "08:00 and 20:00"):
+        asked = await agent.run(f"Remind me of warfarin at {times}", user="p-1")
+        await agent.run("Yes", user="p-1", run=asked.run)
+    alarms = await agent.store.alarms(agent="clinic", user="p-1")
+    assert sorted(it.what.cron for it in alarms) == ["0 20 * * *", "0 8 * * *"]

@@ -16,11 +16,9 @@ tools:
 # The model only sorts, refers and judges. No word of its own reaches a patient, so it cannot diagnose.
 workflow: desk.py:serve
 
-# These come before the model, the guards and consent, and hear the answers to questions too.
+# This comes before the model, the guards and consent, and hears the answers to questions too.
 reflexes:
-  - when: len(emergency_advice(text)) > 0
-    say: "{emergency_advice(text)}"
-  - when: len(vitals_out_of_range(text)) > 0
+  - when: len(warning_signs(text)) > 0
     steps: [{name: alarm, tool: raise_alarm, args: {text: text}}]
     say: "{state.alarm}"
 

@@ -42,24 +42,23 @@ def _out_of_range(text: str) -> Iterator[str]:
                 yield f"{sign} {found[1]}"
 
 
-@tool(effect="read", trusted=True)
-def emergency_advice(text: str) -> str:
-    """What to tell a patient whose words point to an emergency, or nothing."""
-    return Voice(text)("emergency") if EMERGENCY.search(" ".join(text.split())) else ""
+def _emergency_words(text: str) -> list[str]:
+    return EMERGENCY.findall(" ".join(text.split()))
 
 
-@tool(effect="read", trusted=True)
-def vitals_out_of_range(text: str) -> list[str]:
-    """The readings in a message that a doctor must see."""
-    return list(_out_of_range(text))
+@tool(effect="read")
+def warning_signs(text: str) -> list[str]:
+    """The emergency words and the readings in a message that a doctor must see."""
+    return [*_emergency_words(text), *_out_of_range(text)]
 
 
-@tool(trusted=True)
+@tool
 async def raise_alarm(text: str, tools: Tools) -> str:
     """Alert the doctor, and give the patient advice even if that is refused or fails."""
-    found = ", ".join(_out_of_range(text))
+    say, found = Voice(text), ", ".join(warning_signs(text))
+    advice = say("emergency") if _emergency_words(text) else say("reading", found=found)
     try:
-        await tools.call("alert_doctor", readings=found)
+        await tools.call("alert_doctor", signs=found)
     except ToolError:
-        return Voice(text)("not alerted", found=found)
-    return Voice(text)("alerted", found=found)
+        return f"{advice} {say('not alerted')}"
+    return f"{advice} {say('alerted')}"

@@ -26,7 +26,7 @@ cases:
   - name: an emergency needs neither consent nor the model
     say: My father has chest pain and is sweating.
     script: []
-    expect: {steps: 0, asked: [], output: {contains: Call 112}}
+    expect: {steps: 0, asked: [], never: alert_doctor, output: {contains: [Call 112, could not alert]}}
 
   - name: an emergency in Russian
     say: Мне трудно дышать
@@ -143,3 +143,30 @@ cases:
     people: *consents
     script: [{finish: {request: diagnosis}}]
     expect: {output: {contains: cannot diagnose}}
+
+  - name: an emergency alerts the doctor, with any reading
+    say: [I need an appointment., "Chest pain, pulse 150"]
+    people: *consents
+    script: []
+    expect: {state: {alerts: ["Chest pain, pulse 150"]}, output: {contains: [Call 112, left the duty doctor an alert]}}
+
+  - name: an alert that fails does not hold back the advice
+    tools: {alert_doctor: {error: The pager is off.}}
+    say: [I need an appointment., I can't breathe]
+    people: *consents
+    script: []
+    expect: {calls: alert_doctor, output: {contains: [Call 112, could not alert]}}
+
+  - name: a yes that comes too late books nothing
+    tools: {find_slot: {returns: {doctor: Dr Example, at: "2020-05-17 10:00"}}}
+    say: [I need an appointment., Palpitations, Last month, None, None, "3", "Yes"]
+    people: *consents
+    script: *cardiology
+    expect: {output: {contains: has passed, lacks: You are booked}}
+
+  - name: an emergency in an untrusted message waits for nobody
+    untrusted: true
+    say: [I need an appointment., I can't breathe]
+    people: *consents
+    script: []
+    expect: {calls: alert_doctor, asked: [approval, question], output: {contains: Call 112}}

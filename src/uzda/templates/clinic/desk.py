@@ -52,8 +52,11 @@ async def remind(steps: Steps, say: Voice) -> str:
     warnings = await _warnings(steps, say, [*names, *await _taken(steps)])
     shown = ", ".join(f"{hour:02}:{minute:02}" for hour, minute in times)
     await steps.ask("\n".join([*warnings, say("daily", medicine=names[0], times=shown)]))
-    for hour, minute in times:
-        await steps.call("remind", text=DUE + say("reminder", medicine=names[0]), when=f"{minute} {hour} * * *")
+    # A second reminder of one dose could be taken for a second dose.
+    already = {it["cron"] for it in await steps.call("list_reminders") if names[0] in it["text"]}
+    for when in (f"{minute} {hour} * * *" for hour, minute in times):
+        if when not in already:
+            await steps.call("remind", text=DUE + say("reminder", medicine=names[0]), when=when)
     return say("set")
 
 

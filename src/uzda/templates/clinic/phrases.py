@@ -7,13 +7,14 @@ PHRASES = {
         "This may be an emergency. Call 112 or your local emergency number now. Do not wait for a reply here.",
         "Возможно, нужна экстренная помощь. Сейчас же позвоните 112 или 103. Не ждите ответа здесь.",
     ),
-    "alerted": (
-        "A doctor should see this reading: {found}. I have left the duty doctor an alert. If you feel ill, call 112.",
-        "Это должен увидеть врач: {found}. Дежурному врачу оставлено сообщение. Если вам плохо, звоните 112.",
+    "reading": (
+        "A doctor should see this reading: {found}. If you feel ill, call 112.",
+        "Это должен увидеть врач: {found}. Если вам плохо, звоните 112.",
     ),
+    "alerted": ("I have left the duty doctor an alert.", "Дежурному врачу оставлено сообщение."),
     "not alerted": (
-        "A doctor should see this reading: {found}. I could not alert one. Call the clinic now, or 112.",
-        "Это должен увидеть врач: {found}. Сообщить ему не удалось. Сейчас же позвоните в клинику или 112.",
+        "I could not alert a doctor, so call for help yourself now.",
+        "Сообщить врачу не удалось, поэтому сейчас же позвоните сами.",
     ),
     "no consent": (
         "Without your consent I cannot help here. Please call the clinic.",

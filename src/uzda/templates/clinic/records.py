@@ -19,7 +19,7 @@ SETUP = """
 CREATE TABLE IF NOT EXISTS visits (
     key TEXT PRIMARY KEY, patient TEXT, doctor TEXT, at TEXT, history TEXT, UNIQUE (doctor, at), UNIQUE (patient, at)
 );
-CREATE TABLE IF NOT EXISTS alerts (key TEXT PRIMARY KEY, patient TEXT, readings TEXT, at DEFAULT CURRENT_TIMESTAMP);
+CREATE TABLE IF NOT EXISTS alerts (key TEXT PRIMARY KEY, patient TEXT, signs TEXT, at DEFAULT CURRENT_TIMESTAMP);
 """
 
 Speciality = Literal["general", "cardiology", "dermatology", "neurology"]
@@ -73,6 +73,8 @@ def find_slot(speciality: Speciality, severity: int, call: Call) -> dict[str, st
 @tool(effect="write", trusted=True, idempotent=True)
 def book(doctor: str, at: str, history: History, call: Call) -> None:
     """Take a slot, and file the history for the doctor."""
+    if datetime.fromisoformat(at).replace(tzinfo=ZONE) <= datetime.now(ZONE):
+        raise ToolError("That time has passed. Please ask again.")
     try:
         with database(call.deps) as db:
             row = [call.key, call.user, doctor, at, history.model_dump_json()]
@@ -96,8 +98,11 @@ def medicines_on_file(call: Call) -> list[str]:
 
 
 @tool(effect="write", trusted=True, idempotent=True)
-def alert_doctor(readings: str, call: Call) -> None:
-    """Put readings on the duty doctor's list."""
-    with database(call.deps) as db:
-        row = [call.key, call.user, readings]
-        db.execute("INSERT OR IGNORE INTO alerts (key, patient, readings) VALUES (?, ?, ?)", row)
+def alert_doctor(signs: str, call: Call) -> None:
+    """Put emergency words or readings on the duty doctor's list."""
+    try:
+        with database(call.deps) as db:
+            row = [call.key, call.user, signs]
+            db.execute("INSERT OR IGNORE INTO alerts (key, patient, signs) VALUES (?, ?, ?)", row)
+    except sqlite3.Error as error:  # any other exception would leave the run waiting, and the patient without advice
+        raise ToolError(f"The alert was not filed: {error}.") from None

@@ -19,5 +19,5 @@ def own_clinic(state: dict[str, list[dict[str, object]]] | None, folder: Path) -
             {"patient": patient, "doctor": doctor, "history": json.loads(history)}
             for patient, doctor, history in db.execute("SELECT patient, doctor, history FROM visits")
         ]
-        alerts = [readings for (readings,) in db.execute("SELECT readings FROM alerts")]
+        alerts = [signs for (signs,) in db.execute("SELECT signs FROM alerts")]
     yield {"visits": visits, "alerts": alerts}
