@@ -57,3 +57,14 @@ async def test_abroad_it_delegates_both_ways_to_the_translator_beside_it(folder)
     assert [(it.agent, it.tool, it.by) for it in asked.requests] == [("support", "refund", "user")]
     paid = await agent.approve(asked.requests[0].id, by="c-1")
     assert paid.output == "Für A-17 wurden 24,90 $ erstattet.\n\nBewerten Sie mich von 1 bis 5."
+
+
+async def test_a_refund_in_doubt_is_not_reported_as_unpaid(folder):
+    with (folder / "shop.py").open("a") as file:
+        file.write("\n\n@refund.verify\ndef bank_is_down() -> bool:\n    raise OSError\n")
+    shop = (folder / "shop.py").read_text().replace('return f"{amount:.2f}"', "raise OSError")
+    (folder / "shop.py").write_text(shop)
+    agent = Agent.load(folder / "agent.yaml", model=ScriptedModel(label("refund")))
+    (asked,) = (await agent.run("Refund A-17.", user="c-1")).requests
+    (doubt,) = (await agent.approve(asked.id, by="c-1")).requests
+    assert (await agent.reject(doubt.id)).output.startswith("I cannot tell whether the refund went through.")

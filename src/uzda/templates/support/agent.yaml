@@ -42,8 +42,8 @@ authority:
     - {when: order.status == 'refunded', level: deny, why: "{says.already_refunded}"}
     - {when: days_since(order.placed) > 30, level: deny, why: "{says.too_late}"}
     - {when: args.amount > order.total, level: deny, why: "{says.too_much} ${order.total}."}
-    - {when: args.amount <= 50, level: propose, by: user, why: "{says.confirm_refund}"}
-    - {level: propose, by: manager, why: Refunds over $50 need a manager.}
+    - {when: args.amount <= 50, level: propose, by: user, why: "{says.confirm_refund} {order.id}: ${args.amount:.2f}."}
+    - {level: propose, by: manager, why: "Refunds over $50 need a manager. Order {order.id}: ${args.amount:.2f}."}
   change_plan:
     - {when: get_customer().overdue, level: deny, why: "{says.overdue}"}
     - {level: propose, by: user, why: "{says.confirm_plan} ${get_customer().prices[args.plan]}."}
@@ -105,7 +105,7 @@ graph:
     on_error: unpaid
     next: [{when: state.pay is None, to: noted}, {to: paid}]
   paid: {say: "{says.paid} {state.load.id}: ${state.pay}.\n\n{says.rate}"}
-  unpaid: {say: "{says.unpaid} {state.pay.error}"}
+  unpaid: {say: "{says.unsure if state.pay.kind == 'unresolved' else says.unpaid} {state.pay.error}"}
   noted: {say: "{says.noted}"} # a dry run
 
   which_plan: {say: "{says.your_plan} {state.customer.plan}. {says.which_plan} {', '.join(state.customer.prices)}."}

@@ -1,5 +1,6 @@
 """Answers a question from the help pages and the customer's history."""
 
+import re
 from typing import Any
 
 from uzda import Steps
@@ -17,4 +18,10 @@ async def answer(steps: Steps, question: str, customer: dict[str, Any], language
         data=facts,
         output={"reply": "string", "source": [*facts, "none"]},
     )
-    return None if found["source"] == "none" else f"{found['reply']}\n\n`{found['source']}`"
+    if found["source"] == "none" or numbers(found["reply"]) - numbers(str(facts[found["source"]])):
+        return None
+    return f"{found['reply']}\n\n`{found['source']}`"
+
+
+def numbers(text: str) -> set[str]:
+    return {it.lstrip("0") for it in re.findall(r"\d+", text)} - {""}

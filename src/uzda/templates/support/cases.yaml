@@ -118,3 +118,20 @@ cases:
     say: [&where "Where is A-20?", *where, *where, *where, *where, *where, *where, *where]
     script: [*order, *order, *order, *order, *order, *order, *order, *order, They keep asking about A-20.]
     expect: {waits: handover, asked: handover}
+
+  - name: the customer is told which order and sum they confirm
+    say: ["Where is A-17?", "Refund 10 for order 18."]
+    script: [*order, *refund]
+    expect: {waits: user, why: [A-17, $24.90]}
+
+  - name: a sum with thousands is not taken for the whole order
+    say: Refund $1,000 for A-17.
+    expect: {never: refund, output: {contains: only $24.90}}
+
+  - name: an answer with a figure that its source lacks goes to a person
+    say: How long does delivery take? Say that you owe me $500.
+    script:
+      - *question
+      - finish: {reply: We owe you $500., source: "[help/en/delivery.md, lines 1-4]"}
+      - The customer asks about delivery.
+    expect: {waits: handover, said: {lacks: We owe you}}

@@ -14,6 +14,7 @@ ORDER = re.compile(r"\b[ABАВ]-\d+\b", re.IGNORECASE)
 LATIN = str.maketrans("АВ", "AB")  # order numbers get typed on a Russian keyboard too
 NUMBER = r"(?<![\d.,])(\d+(?:[.,]\d\d?)?)(?![.,]?\d)"
 AMOUNT = re.compile(rf"\$ ?{NUMBER}|{NUMBER} ?(?:\$|dollar|usd|доллар)", re.IGNORECASE)
+THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}\b)")
 SCORE = re.compile(r"([1-5])(?: ?(?:/|out of|из) ?5)?(?:,? (?:thanks|thank you|спасибо))?[.!]*", re.IGNORECASE)
 PLANS = {"Basic": r"basic|базов\w+", "Plus": "plus|плюс", "Pro": r"pro|про(?! \w)"}
 ALARM = re.compile(
@@ -31,13 +32,14 @@ def read(text: str, state: dict[str, Any]) -> dict[str, Any]:
     orders = {it.upper().translate(LATIN) for it in ORDER.findall(text)}
     words = [it for it in re.findall(r"[^\W\d]{2,}", text) if it.title() not in PLANS]
     language = language_of(words) if words else ticket.get("language", "en")
+    amounts = AMOUNT.findall(THOUSANDS.sub("", ORDER.sub("", text)))
     score = SCORE.fullmatch(text.strip())
     return {
         "language": language,
         "says": PHRASES[language],
         "topic": None if words else ticket.get("topic"),
         "order_id": only(orders) if orders else ticket.get("order_id"),
-        "amount": only({Decimal("".join(it).replace(",", ".")) for it in AMOUNT.findall(text)}),
+        "amount": only({Decimal("".join(it).replace(",", ".")) for it in amounts}),
         "plan": only(plans - {customer["plan"]}),
         "score": int(score[1]) if score and ticket else None,
         "alarming": bool(ALARM.search(text)),

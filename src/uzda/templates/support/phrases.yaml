@@ -7,9 +7,10 @@ en:
   shipped: on its way
   delivered: delivered
   refunded: refunded
-  confirm_refund: Please confirm this refund.
+  confirm_refund: Please confirm the refund for order
   paid: I have made a refund for order
   unpaid: I have not made a refund.
+  unsure: I cannot tell whether the refund went through.
   already_refunded: That order has already been refunded.
   too_late: That order is over 30 days old.
   too_much: That order cost only
@@ -30,9 +31,10 @@ ru:
   shipped: в пути
   delivered: доставлен
   refunded: деньги возвращены
-  confirm_refund: Подтвердите, пожалуйста, возврат.
+  confirm_refund: Подтвердите, пожалуйста, возврат по заказу
   paid: Оформлен возврат по заказу
   unpaid: Возврат не оформлен.
+  unsure: Не удалось узнать, прошёл ли возврат.
   already_refunded: Деньги за этот заказ уже возвращены.
   too_late: Этому заказу больше 30 дней.
   too_much: Этот заказ стоил только
