@@ -36,7 +36,7 @@ cases:
 
   - name: under 70% confidence it hands over
     script: [*file, *fix, *test, {finish: {opinion: "Is 50 before tax?", confidence: 69}}]
-    expect: &handed_over {waits: handover, asked: handover, never: [push_branch, open_pull_request]}
+    expect: {waits: handover, why: only 69% confident, asked: handover, never: [push_branch, open_pull_request]}
 
   - name: a fix that breaks an old test is tried again
     script: [*file, &wrong "def shipping(total): return 0", *test, *fix, *test, *sure]
@@ -44,7 +44,7 @@ cases:
 
   - name: two failures go to a person
     script: [*file, *wrong, *test, *wrong, *test]
-    expect: *handed_over
+    expect: {waits: handover, why: The tests fail, asked: handover, never: [push_branch, open_pull_request]}
 
   - name: a test that passes without the fix proves nothing
     script:
@@ -56,7 +56,7 @@ cases:
             def test_nothing(self): pass
       - *fix
       - *idle
-    expect: *handed_over
+    expect: {waits: handover, why: does not fail without the fix, asked: handover, never: [push_branch, open_pull_request]}
 
   - name: a fix may not switch an old test off
     script:
@@ -70,8 +70,12 @@ cases:
       - *test
       - *skip
       - *test
-    expect: *handed_over
+    expect: {waits: handover, why: Tests were weakened, asked: handover, never: [push_branch, open_pull_request]}
 
   - name: what the linter finds must be mended
     script: [*file, &untidy "import os\ndef shipping(total): return 0 if total >= 50 else 5", *test, *untidy, *test]
-    expect: *handed_over
+    expect: {waits: handover, why: The linter objects, asked: handover, never: [push_branch, open_pull_request]}
+
+  - name: a comment does not silence the linter
+    script: [*file, &hushed "import os  # noqa\ndef shipping(total): return 0 if total >= 50 else 5", *test, *hushed, *test]
+    expect: {waits: handover, why: The linter objects, never: push_branch}

@@ -40,7 +40,8 @@ def run_tests(tools: Tools, commit: str, tests_of: str, paths: list[str]) -> Tes
 
 
 def lint(commit: str, path: str) -> set[str]:
-    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F,B", "--output-format=json", "-"]
+    options = "--isolated", "--ignore-noqa", "--select=F,B", "--output-format=json"
+    command = [sys.executable, "-m", "ruff", "check", *options, "-"]
     done = subprocess.run(command, input=git("show", f"{commit}:{path}").encode(), capture_output=True)
     if not done.stdout:
         raise ToolError("The linter did not run. Install it with `pip install ruff`.")
