@@ -62,3 +62,23 @@ cases:
   - name: an unknown language gets the list
     say: "Klingon: note.md"
     expect: {steps: 0, output: {contains: "German, Spanish, Russian"}}
+
+  - name: a tag with a bracket in it is not added
+    say: "Russian: Hello"
+    script: [&tag {finish: {Russian: 'Привет <img src=x onerror=go() alt="<">'}}, *tag, *tag, *tag, *tag]
+    expect: {waits: handover, why: Do not add}
+
+  - name: a comment that would hide the rest of the page is not added
+    say: "Russian: Hello"
+    script: [&open {finish: {Russian: <!-- Привет}}, *open, *open, *open, *open]
+    expect: {waits: handover, why: Do not add}
+
+  - name: a link without its scheme is not added
+    say: "Russian: Hello"
+    script: [&bare {finish: {Russian: Привет www.evil.example}}, *bare, *bare, *bare, *bare]
+    expect: {waits: handover, why: Do not add}
+
+  - name: a rarer placeholder is kept too
+    say: "Russian: Press %c"
+    script: [&key {finish: {Russian: Нажмите %n}}, *key, *key, *key, *key]
+    expect: {waits: handover, why: [Keep %c, Do not add %n]}

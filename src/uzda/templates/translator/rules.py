@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from languages import Language
 from markdown_it import MarkdownIt
-from Stemmer import Stemmer
+from Stemmer import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
-POSITIONAL = r"%[-+#0]*\d*(?:\.\d+)?l{0,2}[sdiufx]|\{\}"
+POSITIONAL = r"%[-+#0]*\d*(?:\.\d+)?l{0,2}[sdiufxXcegnpr]|\{\}"
 NAMED = r"%(?:\(\w+\)|\d+\$)[-+#0]*\d*(?:\.\d+)?l{0,2}[a-z]|%%|\{\{[^{}]*\}\}|\{[^{}\s]+\}"
-FIXED = rf"{POSITIONAL}|{NAMED}|`[^`]+`|</?\w[^<>]*>|https?://[^\s)]*[\w/]|(?<=\])\[[^\]]*\]|\b[A-Z]+-\d+"
+FIXED = rf"{POSITIONAL}|{NAMED}|`[^`]+`|</?\w[^<>]*>|(?:https?://|\bwww\.)[^\s)]*[\w/]|(?<=\])\[[^\]]*\]|\b[A-Z]+-\d+"
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ def kept(text: str) -> Counter[str]:
         for token in (block, *(block.children or ())):
             if target := token.attrs.get("href") or token.attrs.get("src"):
                 found[f"the link to {target}"] += 1
+            elif token.type.startswith("html"):  # FIXED knows only well-formed tags
+                found[f"the HTML {token.content.split()[0]}"] += 1
             elif token.markup and token.nesting >= 0 and token.type != "code_inline":
                 found[f"the markup {token.markup}"] += 1
     return found
