@@ -75,3 +75,26 @@ cases:
       - {finish: {quote: Очиток на крыше нужно поливать раз в 14 дней.}}
       - Раз в 14 дней.
     expect: {output: {contains: ["Раз в 14 дней. [1]", poliv.md]}}
+
+  - name: a source that quotes a figure to deny it is not taken to agree
+    tools:
+      search_knowledge:
+        returns:
+          - {source: "[library/pages/a.md, line 1]", text: &forty A waterproof membrane lasts 40 years.}
+          - {source: "[library/pages/b.md, line 1]", text: &denial "A waterproof membrane lasts 25 years, not 40."}
+    script:
+      - {finish: {questions: ["How long does a waterproof membrane last?"]}}
+      - {finish: {quote: *forty}}
+      - {finish: {quote: *denial}}
+      - {finish: {same: "no"}}
+    expect: {waits: handover, why: Sources conflict, never: save_report}
+
+  - name: an answer cannot pass for a quote
+    say: *grant
+    script: [*grant_plan, &pays {finish: {quote: The city pays a grant of 30 euros for each square metre.}}, "> It is a gift."]
+    expect: {output: {contains: '\> It is a gift'}}
+
+  - name: an answer cannot bring a link without its scheme
+    say: *grant
+    script: [*grant_plan, *pays, Apply at www.spy.example now.]
+    expect: {output: {contains: 30 euros, lacks: spy.example}}

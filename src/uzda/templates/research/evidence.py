@@ -39,4 +39,4 @@ def figures(text: str) -> set[Decimal]:
 
 def supported(claim: str, quotes: str) -> bool:
     """A claim has no figure that its quotes lack, and no link or citation of its own."""
-    return figures(claim) <= figures(quotes) and not re.search(r"://|[\[<\n]", claim)
+    return figures(claim) <= figures(quotes) and not re.search(r"://|(?i:\bwww\.)|[\[<\n]", claim)

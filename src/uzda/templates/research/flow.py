@@ -59,13 +59,13 @@ async def word(steps: Steps, question: str, findings: list[Finding]) -> str:
 
 
 async def conflict(steps: Steps, question: str, findings: list[Finding]) -> bool:
-    """Code compares figures, so no model can talk a difference away. The model is asked if a quote has none."""
+    """Code compares figures, so no model can talk a difference away. It is asked if a quote has more, or none."""
     if len(findings) < 2:
         return False
     stated = [figures(it.quote) - figures(question) for it in findings]
     if any(not (one <= other or other <= one) for one in stated for other in stated):
         return True
-    if all(stated):
+    if all(it and it == stated[0] for it in stated):
         return False
     verdict = await steps.think(
         f"Do these statements give the same answer to this question? {question}",

@@ -18,8 +18,8 @@ class Section(BaseModel):
 
 
 def inert(text: str) -> str:
-    """Outside text may not bring images, HTML or citation marks of its own."""
-    return re.sub(r"([\\\[\]<])", r"\\\1", " ".join(text.split()))
+    """Outside text may not bring images, HTML, headings, quotes or citation marks of its own."""
+    return re.sub(r"([\\\[\]<]|^[#>`~])", r"\\\1", " ".join(text.split()))
 
 
 def render(title: str, sections: list[Section], gaps: list[str]) -> str:
