@@ -21,7 +21,7 @@ authority:
   covered: analyse
   publish:
     # This is judged again after the approval, so a draft that another has overtaken does not go out.
-    - {when: len(covered(args.text.split())) > 0, level: deny, why: It repeats a story that has been published.}
+    - {when: len(covered(args.text)) > 0, level: deny, why: It repeats a story that has been published.}
     - {level: propose, by: editor, why: Every post needs the editor.}
   record: act
 

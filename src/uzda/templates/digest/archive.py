@@ -12,8 +12,8 @@ LINK = re.compile(r"https?://\S+")
 
 
 def identity(url: str) -> str:
-    """One spelling for a page, whichever feed or campaign led to it."""
-    page, _, query = re.sub(r"^https?://(www\.)?", "", url).partition("?")
+    """One spelling for a page, whichever feed or campaign led to it, and whatever punctuation follows it."""
+    page, _, query = re.sub(r"^https?://(www\.)?", "", url).rstrip(".,;:!)]>»\"'").partition("?")
     kept = "&".join(it for it in query.split("&") if not it.startswith("utm_"))
     return f"{page.rstrip('/')}?{kept}".removesuffix("?")
 
@@ -27,8 +27,9 @@ def archive(path: Path | None) -> Iterator[sqlite3.Connection]:
 
 
 @tool(effect="read")
-def covered(urls: list[str], call: Call) -> list[str]:
-    """Those of the addresses that an earlier digest had."""
+def covered(text: str, call: Call) -> list[str]:
+    """Those links in a text that an earlier digest had."""
+    urls = LINK.findall(text)
     with archive(call.deps) as db:
         return [it for it in urls if db.execute("SELECT 1 FROM covered WHERE link = ?", [identity(it)]).fetchone()]
 

@@ -86,3 +86,12 @@ cases:
   - name: if no feed can be read, a person is told
     tools: {list_feeds: {returns: [feeds/gone.xml]}}
     expect: {waits: handover, never: publish}
+
+  - name: a link in the editor's own sentence is counted as covered
+    people: {approval: {approve: {text: "Just one (https://science.example/roofs)."}}}
+    expect: {state: {covered: [science.example/roofs]}}
+
+  - name: brackets do not hide a covered story
+    state: {covered: [gazette.example/ferry]}
+    people: {approval: {approve: {text: "Again (https://gazette.example/ferry)."}}}
+    expect: {never: publish, output: {contains: repeats a story}}

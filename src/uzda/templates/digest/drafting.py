@@ -29,7 +29,7 @@ async def draft(steps: Steps) -> dict[str, str]:
     if len(trouble) == len(feeds):  # that is no quiet week, so a person must hear of it
         raise ToolError(" ".join(trouble) or "feeds.txt lists no feed.")
     stories = _fresh([story for it in read if isinstance(it, list) for story in it], await steps.compute(_oldest))
-    covered = await steps.call("covered", urls=[it["url"] for it in stories])
+    covered = await steps.call("covered", text=" ".join(it["url"] for it in stories))
     items = [await _item(steps, story) for story in [it for it in stories if it["url"] not in covered][:MOST]]
     return {"post": "\n\n".join([HEADING, *items]) if items else "", "trouble": " ".join(trouble)}
 

@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import feedparser
+import feedparser  # type: ignore[import-untyped, unused-ignore]
 
 from uzda import ToolError, read_text, tool
 
