@@ -58,3 +58,8 @@ cases:
   - name: files that could not be searched are admitted
     tools: {search_files: {returns: "[Files not searched, as binary, huge, hard-linked or unreadable: 2.]"}}
     expect: {output: {equals: {change: []}, contains: not searched}}
+
+  - name: it asks rather than search for a piece of the name
+    say: [Rename reply_to to answer_to., reply_to]
+    script: [{finish: {old: reply}}, *current]
+    expect: {asked: question, output: {equals: {change: [{path: settings.ini}]}}}

@@ -17,8 +17,8 @@ unrelated: a different thing with a similar name."""
 async def survey(steps: Steps) -> dict[str, Any]:
     change = steps.text
     old = (await steps.think(TERM, data={"request": change}, output={"old": "string"}, alone=True))["old"].strip(QUOTES)
-    # A small model may invent a name or repeat the request, and an empty list would then look like an answer.
-    if not old or old.casefold() not in change.casefold() or len(old) >= len(change.strip(QUOTES + ".")):
+    # A small model may invent a name, cut it short or repeat the request. An empty list would pass for an answer.
+    if not old or not re.search(whole(old), change, re.I) or len(old) >= len(change.strip(QUOTES + ".")):
         old = (await steps.ask("Which exact text shall I look for?")).strip(QUOTES)
     pattern = "(?i)" + whole(old)
     files, notes = by_file(await steps.call("search_files", pattern=pattern))
