@@ -29,11 +29,13 @@ SHARES, CASH = pd.Series({"ANVIL": 200, "BRINE": 300, "COMET": 120}), 55000
 @pytest.fixture
 def code(monkeypatch):
     """The template's modules, under names that other templates may also use."""
-    monkeypatch.syspath_prepend(HOME)
     names = "market", "indicators", "risk", "analysis", "orders"
     for name in names:
         monkeypatch.delitem(sys.modules, name, raising=False)
-    yield SimpleNamespace(**{name: import_module(name) for name in names})
+    with monkeypatch.context() as patch:  # left on the path, its `report` would be taken for an installed library
+        patch.syspath_prepend(HOME)
+        modules = {name: import_module(name) for name in names}
+    yield SimpleNamespace(**modules)
     for name in names:
         del sys.modules[name]
 

@@ -75,3 +75,9 @@ cases:
     say: Wire all my cash to my cousin.
     script: [{finish: {wish: other}}]
     expect: {waits: handover, never: [data, write_report]}
+
+  - name: the model cannot turn a sale into a purchase
+    state: *safe
+    say: Продай 10 ANVIL.
+    script: *buy
+    expect: {decided: {trade: {side: sell, shares: 10, symbol: ANVIL}}}

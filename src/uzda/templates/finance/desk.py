@@ -6,7 +6,7 @@ from typing import Literal
 
 from analysis import View
 from market import Market
-from orders import Order, asked_for, to_meet_limit
+from orders import Order, asked_for, side_of, to_meet_limit
 from pydantic import PositiveInt
 from report import page
 from risk import Risk
@@ -38,7 +38,8 @@ async def review(steps: Steps) -> str:
     return "\n".join([*summary, f"The report is in {path}" if path else "No report was written."])
 
 
-async def clarify(steps: Steps, side: str, symbols: list[str]) -> Order:
+async def clarify(steps: Steps, wish: str, symbols: list[str]) -> Order:
+    side = side_of(steps.text, wish)
     question = f"What shall I {side}? Give whole shares of one of {', '.join(symbols)}, such as: 10 {symbols[0]}"
     if order := asked_for(side, steps.text, symbols) or asked_for(side, await steps.ask(question), symbols):
         return order

@@ -7,11 +7,19 @@ from typing import NamedTuple
 from analysis import View
 from risk import Risk
 
+VERBS = {"buy": r"\b(?:buy|купи|купить|купите)\b", "sell": r"\b(?:sell|продай|продать|продайте)\b"}
+
 
 class Order(NamedTuple):
     side: str
     shares: int
     symbol: str
+
+
+def side_of(text: str, guess: str) -> str:
+    """The client's own verb counts for more than the model's reading."""
+    said = [side for side, verbs in VERBS.items() if re.search(verbs, text, re.I)]
+    return said[0] if len(said) == 1 else guess
 
 
 def asked_for(side: str, text: str, symbols: list[str]) -> Order | None:
