@@ -84,7 +84,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 async def serve(floor: Floor, door: Door, on: socket.socket) -> None:
     """A signal ends new work at once. Those who wait or watch are served until their runs are over."""
-    server = _Server(uvicorn.Config(door, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=2))
+    # Clients and proxies keep a connection for up to a minute. If we closed it first, a request on its way would fail.
+    times: dict[str, Any] = {"timeout_keep_alive": 75, "timeout_graceful_shutdown": 2}
+    server = _Server(uvicorn.Config(door, lifespan="off", ws="none", log_level="warning", **times))
     serving = asyncio.create_task(server.serve([on]))
     try:
         await shift(floor)

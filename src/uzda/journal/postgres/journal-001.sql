@@ -78,7 +78,7 @@ LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 
 -- A run that can go on has either an owner or a job. The job commits with whatever leaves it without an owner.
-CREATE FUNCTION place(name text, news boolean) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION place(name text, news boolean, orphan boolean DEFAULT false) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE it runs; at float8; ahead bigint;
 BEGIN
     SELECT * INTO it FROM runs WHERE id = place.name FOR NO KEY UPDATE;
@@ -87,17 +87,19 @@ BEGIN
                WHEN EXISTS (SELECT FROM mail WHERE run = it.id) THEN 0 ELSE it.due END;
     IF it.job IS NOT NULL THEN DELETE FROM procrastinate_jobs WHERE id = it.job AND status = 'todo'; END IF;
     IF at IS NULL THEN RETURN; END IF;
-    -- One that its last owner got no further waits longer each time. Those of a busy user go to the back.
+    -- One that its last owner got no further waits longer each time. A busy user's go to the back,
+    -- and those whose owner was lost to the front.
     it.pause := CASE WHEN news OR it.placed IS DISTINCT FROM it.touched THEN 0 ELSE least(it.pause * 2 + 0.02, 60) END;
     SELECT count(*) INTO ahead FROM (SELECT FROM runs WHERE agent = it.agent AND status = 'running'
                                      AND coalesce("user", '') = coalesce(it."user", '') LIMIT 100) AS theirs;
     at := greatest(at, extract(epoch FROM now()) + it.pause - 0.1);
-    UPDATE runs SET job = defer('carry', it.agent, it.id, at, -ahead, NULL), placed = touched, pause = it.pause
+    UPDATE runs SET job = defer('carry', it.agent, it.id, at, CASE WHEN orphan THEN 1 ELSE -ahead END, NULL),
+                    placed = touched, pause = it.pause
     WHERE id = it.id;
 END $$;
 
 CREATE FUNCTION on_release() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    PERFORM place(OLD.name, false);
+    PERFORM place(OLD.name, false, NOT EXISTS (SELECT FROM holders WHERE id = OLD.holder));
     RETURN NULL;
 END $$;
 CREATE TRIGGER released AFTER DELETE ON locks FOR EACH ROW EXECUTE FUNCTION on_release();
