@@ -10,7 +10,7 @@ from typing import Any, LiteralString
 
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
 from procrastinate.connector import Notify
-from procrastinate.exceptions import ConnectorException
+from procrastinate.exceptions import AppNotOpen, ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
 from uzda.journal.postgres import PostgresStore
@@ -20,6 +20,13 @@ from uzda.types import StoreError
 Handler = Callable[[str, str, int], Awaitable[None]]
 """Takes the agent, the id of a run or an alarm, and the number of the job. If it raises, the job is done again."""
 log = logging.getLogger("uzda")
+_OPTIONS: dict[str, Any] = {
+    "delete_jobs": "always",
+    "fetch_job_polling_interval": 0.5,
+    "update_heartbeat_interval": 1,
+    "shutdown_graceful_timeout": 0,
+    "install_signal_handlers": False,
+}
 
 
 def _pool(check: object, **options: Any) -> AsyncConnectionPool[Any]:
@@ -44,12 +51,16 @@ class _Connector(PsycopgConnector):
                 self._missed[on_notification] = {"channel": channel, "payload": payload}
             await on_notification(channel=channel, payload=payload)
 
-        await super().listen_notify(tell, channels)
+        with suppress(AppNotOpen):  # it has outlived its worker
+            await super().listen_notify(tell, channels)
 
     async def execute_query_one_async(self, query: LiteralString, **arguments: Any) -> dict[str, Any]:
         self._fetching += 1
         try:
             return dict(await super().execute_query_one_async(query, **arguments))
+        except ConnectorException:
+            self.broken.set()  # now, and not when its worker has finished shutting down
+            raise
         finally:
             self._fetching -= 1
             for tell, news in self._missed.items():
@@ -79,43 +90,35 @@ async def work(store: PostgresStore, agents: list[str], tasks: Mapping[str, tupl
         task, agent = queues[context.job.queue]
         await tasks[task][0](agent, id, context.job.id or 0)
 
-    while True:
-        try:  # this notices a database that is back sooner than Procrastinate's pool would
-            await store.pool.ask(REAP, patience=0)
-        except StoreError:
-            await asyncio.sleep(0.2)
-            continue
-        app = App(connector=(connector := _Connector(store.pool.conninfo)))
+    async def spell(connector: _Connector) -> None:
+        app = App(connector=connector)
         for task in tasks:
             app.task(name=task, pass_context=True, retry=RetryStrategy(wait=1))(do)
-        chores: list[Any] = [connector.broken.wait(), _sweep(store, app)]
-        for queue, (task, _) in queues.items():
-            chores.append(
-                app.run_worker_async(
-                    queues=[queue],
-                    concurrency=tasks[task][1],
-                    delete_jobs="always",
-                    fetch_job_polling_interval=0.5,
-                    update_heartbeat_interval=1,
-                    shutdown_graceful_timeout=0,
-                    install_signal_handlers=False,
-                )
-            )
-        started: list[asyncio.Task[Any]] = []
         try:
             async with app.open_async():
-                started = [*map(asyncio.create_task, chores)]
+                workers = (
+                    app.run_worker_async(queues=[it], concurrency=tasks[task][1], **_OPTIONS)
+                    for it, (task, _) in queues.items()
+                )
+                chores = [*map(asyncio.ensure_future, (connector.broken.wait(), _sweep(store, app), *workers))]
                 try:
-                    await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.wait(chores, return_when=asyncio.FIRST_COMPLETED)
                 finally:
-                    for chore in started:
+                    connector.broken.set()
+                    for chore in chores:
                         chore.cancel()
-                    await asyncio.gather(*started, return_exceptions=True)
+                    await asyncio.gather(*chores, return_exceptions=True)
         except ConnectorException:
-            for chore in () if started else chores:
-                chore.close()
-        log.warning("Lost touch with the jobs in %s. Trying again.", store)
-        await asyncio.sleep(0.2)
+            connector.broken.set()
+
+    async with asyncio.TaskGroup() as group:  # the next spell begins while the last still waits on its dead connections
+        while True:
+            with suppress(StoreError):
+                await store.pool.ask(REAP, patience=0)  # sooner than Procrastinate's pool, this notices that it is back
+                group.create_task(spell(connector := _Connector(store.pool.conninfo)))
+                await connector.broken.wait()
+                log.warning("Lost touch with the jobs in %s. Trying again.", store)
+            await asyncio.sleep(0.2)
 
 
 async def _sweep(store: PostgresStore, app: App) -> None:

@@ -32,7 +32,7 @@ _TAKE = f"""INSERT INTO locks VALUES (?1, ?2, ?3)
             WHERE locks.taker = ?3 OR (locks.holder IS NULL AND locks.since < now() - interval '{DOUBT} s')"""
 # If the lock has been taken away, the job that came of that may have found the run still held here.
 _RELEASE = """WITH gone AS (DELETE FROM locks WHERE name = ?1 AND taker = ?2 RETURNING 1)
-              SELECT place(?1, false) WHERE NOT EXISTS (SELECT FROM gone)"""
+              SELECT place(?1, false, true) WHERE NOT EXISTS (SELECT FROM gone)"""
 
 
 class PostgresStore(SqlStore):
