@@ -3,6 +3,7 @@
 import csv
 import sys
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated
 
 import typer
@@ -95,6 +96,7 @@ def audit(
     wait_for(tell())
 
 
+@lru_cache(1024)
 def _cell(text: str) -> str:
     """A spreadsheet would take some beginnings for a formula."""
     return safe(f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text)
