@@ -108,6 +108,7 @@ def test_overload_is_refused_and_nothing_is_lost(server):
     assert len(uzda("runs", "--json").json) == 2
 
 
+@pytest.mark.sqlite  # on PostgreSQL, one that no worker has begun is left to the others
 def test_sigterm_lets_runs_finish_and_takes_no_more(server):
     anna = server.start().caller("anna")
     server.hold()
@@ -158,7 +159,7 @@ def test_a_decision_for_a_run_that_is_at_work_is_taken_at_once(server):
     server.hold()
     start(anna, "", wait=0)
     (request,) = eventually(lambda: boss.get("/inbox").json()["requests"])
-    assert boss.post(f"/requests/{request['id']}", json=YES).status_code == 202
+    assert boss.post(f"/requests/{request['id']}?wait=1", json=YES).status_code == 202
     server.hold(False)
     assert eventually(server.paid) == [120]
 

@@ -114,11 +114,8 @@ class Cluster(Floor):
 
     async def tend(self) -> None:
         places = max(self.most // len(self.agents), 1)
-        tasks: dict[str, tuple[jobs.Handler, int]] = {"carry": (self._carry, places)} if self._works else {}
-        for agent in self.agents.values():
-            contract = agent.binding.contract
-            if contract.triggers or contract.telegram or contract.notices or "remind" in agent.binding.terms.team_tools:
-                tasks["ring"] = self._ring, clock.AT_ONCE
+        tasks: dict[str, tuple[jobs.Handler, int]] = {"ring": (self._ring, clock.AT_ONCE)}
+        tasks |= {"carry": (self._carry, places)} if self._works else {}
         async with asyncio.TaskGroup() as group:
             for chore in (
                 self._wire.talk(),
