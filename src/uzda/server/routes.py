@@ -11,9 +11,9 @@ from fastapi.security import HTTPBearer
 
 from uzda import metrics
 from uzda.agent import Agent
-from uzda.data import encode
 from uzda.run.result import Result, request_json
 from uzda.server import bodies
+from uzda.server.protocols.guest import PULSE, data, stream
 from uzda.server.views import event_view, run_view
 from uzda.server.visit import Visit, respond
 from uzda.types import UNFINISHED, Json, Status
@@ -91,11 +91,11 @@ async def events(request: Request, run: str, last_event_id: Annotated[int, Heade
         async with aclosing(visit.floor.follow(run, last_event_id)) as following:
             async for event in following:
                 if not event:
-                    yield b":\n\n"
+                    yield PULSE
                 elif view := event_view(event, visit.caller, visit.floor.sayings):
-                    yield (b"id: %d\n" % event.seq if event.seq else b"") + b"data: %b\n\n" % encode(view)
+                    yield (b"id: %d\n" % event.seq if event.seq else b"") + data(view)
 
-    return StreamingResponse(lines(), media_type="text/event-stream", headers={"x-accel-buffering": "no"})
+    return stream(lines())
 
 
 @router.post("/runs/{run}/cancel", **_RUN)

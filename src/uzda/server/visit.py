@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 
 from uzda.agent import Agent
 from uzda.data import encode
-from uzda.journal.events import Verdict
+from uzda.journal.events import Asked, Verdict
 from uzda.journal.journal import Busy, read
 from uzda.journal.ledger import Ledger
 from uzda.run import desk
@@ -45,6 +45,13 @@ class Visit:
                 return self.floor.agents[started.agent], ledger
         raise HTTPException(404, "There is no such run.")
 
+    async def asked(self, id: str) -> tuple[Agent, Ledger, Asked]:
+        """A request for operators is, to anyone else, one that does not exist."""
+        agent, ledger = await self.run(id.partition("-")[0])
+        if not (asked := ledger.requests.get(id)) or not (self.caller.operates or asked.request.by == "user"):
+            raise HTTPException(404, "There is no such request.")
+        return agent, ledger, asked
+
     async def page(
         self, agent: str | None, after: str | None, limit: int, text: str = "", **which: Any
     ) -> tuple[list[Result], Json]:
@@ -73,9 +80,7 @@ class Visit:
     async def decide(self, id: str, verdict: Verdict, text: str = "", args: Json = None) -> Job:
         """Settles a request as the caller, and carries its run on."""
         caller, floor = self.caller, self.floor
-        agent, ledger = await self.run(id.partition("-")[0])
-        if not (asked := ledger.requests.get(id)) or not (caller.operates or asked.request.by == "user"):
-            raise HTTPException(404, "There is no such request.")
+        agent, ledger, asked = await self.asked(id)
         try:
             desk.check_person(asked.request, ledger.started.user, caller.user, caller.roles)
         except UsageError as error:

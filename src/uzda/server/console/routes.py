@@ -13,8 +13,7 @@ from uzda.agent import Agent
 from uzda.audit import drawing
 from uzda.audit.patch import as_yaml
 from uzda.data import plain
-from uzda.journal.events import Asked, Rated
-from uzda.journal.ledger import Ledger
+from uzda.journal.events import Rated
 from uzda.server.console.evidence import byline, evidence, standing
 from uzda.server.console.slow import aside
 from uzda.server.visit import Visit, respond
@@ -40,13 +39,6 @@ async def me(request: Request) -> Response:
     return respond({"user": caller.user, "roles": caller.roles, "operates": caller.operates, "agents": agents})
 
 
-async def _asked(visit: Visit, id: str) -> tuple[Ledger, Asked]:
-    _, ledger = await visit.run(id.partition("-")[0])
-    if not (asked := ledger.requests.get(id)) or not (visit.caller.operates or asked.request.by == "user"):
-        raise HTTPException(404, "There is no such request.")
-    return ledger, asked
-
-
 @router.get("/requests")
 async def bylines(request: Request, id: Annotated[list[str], Query(max_length=100)]) -> Response:
     """What the rows of the inbox show beside the requests. Those that are gone are left out."""
@@ -54,14 +46,15 @@ async def bylines(request: Request, id: Annotated[list[str], Query(max_length=10
     for one in id:
         await asyncio.sleep(0)  # reading SQLite never yields
         with suppress(HTTPException):
-            found[one] = byline(*await _asked(visit, one))
+            _, ledger, asked = await visit.asked(one)
+            found[one] = byline(ledger, asked)
     return respond(found)
 
 
 @router.get("/requests/{id}")
 async def show(request: Request, id: str, brief: bool = False) -> Response:
     caller = (visit := Visit.of(request)).caller
-    ledger, asked = await _asked(visit, id)
+    _, ledger, asked = await visit.asked(id)
     found = await asyncio.to_thread(evidence, ledger, asked) if caller.operates and not brief else None
     return respond(standing(ledger, asked, caller) | {"evidence": found})
 
