@@ -1,6 +1,7 @@
 """What many tests share: a shop, a Chat Completions server on loopback, and the command line."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -28,6 +29,14 @@ def agent(*script, repeat=False, **fields):
     made = Agent(**{"name": "clerk", "role": "Clerk.", "goal": "Help.", "model": model} | fields)
     made.model = model
     return made
+
+
+def afresh(script, *words):
+    """Runs a script that forks. A fork of pytest's process may inherit a lock that some thread held, and hang."""
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ran = subprocess.run([sys.executable, script, *words], env=env, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout
 
 
 def told(agent):

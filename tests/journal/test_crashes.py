@@ -5,10 +5,12 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from support import agent
+from support import afresh, agent
 
 from uzda import Call, tool
 from uzda.testing import call
@@ -31,7 +33,7 @@ LOOP = [
 class World:
     def __init__(self, folder, pattern, kind):
         self.folder, self.pattern, self.kind = folder, pattern, kind
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
 
     def log(self, line):
         with (self.folder / "log").open("a") as file:
@@ -113,17 +115,23 @@ class World:
         return process.exitcode
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.sqlite
 @pytest.mark.parametrize(("pattern", "kind"), [("loop", "plain"), ("loop", "verify"), ("graph", "idempotent")])
 def test_no_effect_twice_no_decision_lost_and_no_reply_asked_for_again(tmp_path, pattern, kind):
-    for moment in itertools.count():
-        world = World(tmp_path / str(moment), pattern, kind)
-        if (code := world.live(die_at=moment)) == 0:
-            break
-        assert (code, world.live()) == (-signal.SIGKILL, 0), moment
-        lines = world.lines()
+    kills = int(afresh(__file__, tmp_path, pattern, kind))
+    assert kills > 30
+    for moment in range(kills):
+        lines = World(tmp_path / str(moment), pattern, kind).lines()
         effects = Counter(" ".join(line.split()[:2]) for line in lines if line.startswith(("paid", "undone")))
         assert list(effects.items()) == [("paid 5", 1), ("paid 100", 1), ("undone 100.", 1), ("undone 5.", 1)], moment
         for i, line in enumerate(lines):
             assert not line.startswith("recorded") or line.removeprefix("recorded ") not in lines[i:], moment
-    assert moment > 30
+
+
+if __name__ == "__main__":
+    for moment in itertools.count():
+        (world := World(Path(sys.argv[1], str(moment)), *sys.argv[2:])).agent()  # so that no fork has to import it all
+        if (code := world.live(die_at=moment)) == 0:
+            break
+        assert (code, world.live()) == (-signal.SIGKILL, 0), moment
+    print(moment)

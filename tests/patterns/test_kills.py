@@ -4,12 +4,15 @@ import asyncio
 import json
 import os
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
 import pytest
+from support import afresh
 
 from uzda import Agent, Call, ToolError, llm, tool
 from uzda.testing import ScriptedModel, call
@@ -129,6 +132,7 @@ async def finish(agent, watch=None):
 
 def killed(name, folder, at):
     """Whether the process died at its moment `at`: just after a commit, or just after an effect."""
+    folder.mkdir()
     if not (child := os.fork()):
         try:
             moments, stored = count(1), 0
@@ -158,15 +162,18 @@ def test_a_kill_at_any_step_changes_no_result_and_repeats_no_effect_or_reply(nam
     wanted, replies = sorted(to for to, _ in paid()), len(model.prompts)
     assert whole.status == "done", whole
     assert asyncio.run(agent.replay(whole.run)).same and len(model.prompts) == replies and len(paid()) == len(wanted)
-    for at in count(1):
-        (folder := tmp_path / str(at)).mkdir()
-        if not killed(name, folder, at):
-            break
-        agent, model, paid = build(name, folder, lambda: None)
+    kills = int(afresh(__file__, name, tmp_path))
+    assert kills
+    for at in range(1, kills + 1):
+        agent, model, paid = build(name, tmp_path / str(at), lambda: None)
         recorded = asyncio.run(agent.runs())[0].usage.steps
         result = asyncio.run(finish(agent))
         assert result.status == "done", (at, result)
         assert result.output == whole.output, at
         assert sorted(to for to, _ in paid()) == wanted, at
         assert recorded + len(model.prompts) == replies, at
-    assert at > 1
+
+
+if __name__ == "__main__":
+    build(pattern := sys.argv[1], root := Path(sys.argv[2]), None)  # so that no fork has to import it all
+    print(next(at for at in count() if not killed(pattern, root / str(at + 1), at + 1)))
