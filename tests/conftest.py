@@ -2,6 +2,7 @@ import gc
 import inspect
 import os
 import re
+import signal
 import subprocess
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,6 +30,7 @@ CONFORMANCE = (
 )
 """These run over both stores."""
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` has it ignored, by our children too
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
