@@ -20,8 +20,8 @@ from uzda.patterns.conversation import converse
 from uzda.run import desk
 from uzda.run.attachments import File, attachments
 from uzda.run.claims import digest
-from uzda.run.desk import Speaker
 from uzda.run.fork import branch
+from uzda.run.messages import Speaker
 from uzda.run.result import Result
 from uzda.types import Args, Ceiling, Request, Status, ToolCall, UsageError, check_caller, suggest
 
@@ -113,7 +113,7 @@ class Agent(Host):
                 raise UsageError("The arguments are not valid: a number is out of range.")
             call = ToolCall("", clean(call.name), args if isinstance(args := plain(call.args), dict) else {"": args})
         named = self.key(key, user, via) if key else ""
-        said = Said(text, inputs, untrusted, attachments(attach), roles, named, via, call, secret)
+        said = Said(text, self._inputs(inputs), untrusted, attachments(attach), roles, named, via, call, secret)
         id = run if run is not None else self.thread(thread, user) if thread else named or secrets.token_hex(6)
         return await self._take(id, said, Speaker(user, team, max_level), watch, may_start=run is None)
 

@@ -1,5 +1,6 @@
 """How an agent takes a run in hand: starts it, gives it a message, and carries it on under the right terms."""
 
+import secrets
 import time
 from math import inf
 from pathlib import Path
@@ -14,9 +15,11 @@ from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store, open_store
 from uzda.masking import environment
 from uzda.patterns.conversation import converse
-from uzda.run import desk, retention
-from uzda.run.desk import Speaker
+from uzda.run import messages, retention
+from uzda.run.claims import digest
+from uzda.run.context import Context
 from uzda.run.driver import drive
+from uzda.run.messages import Speaker
 from uzda.run.result import Result
 from uzda.run.run import Run
 from uzda.run.terms import Terms
@@ -40,38 +43,60 @@ class Host:
         return self._store
 
     async def _take(self, id: str, said: Said, who: Speaker, watch: Watch | None, *, may_start: bool) -> Result:
-        store, given = self.store, said.inputs
-        said.inputs = self._inputs(given, first=False)
-        again = False
-        status = (said.key or said.call) and await store.status(check_id(id))
-        if status and (said.key or status == "running"):
+        store, again, reflexes = self.store, False, self.binding.contract.reflexes
+        status = (said.key or said.call or reflexes) and await store.status(check_id(id))
+        if status and (said.key or reflexes or status == "running"):
             if self._has_heard(past := await read(store, id), said, who):
                 return self._result(past)
-            again = desk.asks_again(past, said)  # the first may be at work now, and over by the time of our turn
+            again = messages.asks_again(past, said)  # the first may be at work now, and over by the time of our turn
+            if reflexes and not said.call and (aside := await self._aside(past, said)):
+                (id, said, who), may_start = aside, True
         async with own(store, id, watch, patience=inf if said.key or said.call else 0) as journal:
             ledger = journal.ledger
             self.binding.cover(journal)
             if may_start and not ledger.events:
-                said.inputs = self._inputs(given, first=True)
                 await self._begin(journal, said, who)
             elif self._has_heard(ledger, said, who):  # it has come in meanwhile
                 return self._result(ledger)
-            elif not (desk.asks_again(ledger, said) or (again and said.call == ledger.said[-1].call)):
+            elif not (messages.asks_again(ledger, said) or (again and said.call == ledger.said[-1].call)):
                 await self.binding.prepare(who.user, said.roles, ledger.started.team)
                 await self._check_model(ledger.started.model, said)
-                if desk.may_end_first(ledger, said):
+                if messages.may_end_first(ledger, said):
                     await self._carry_on(journal)
-                await desk.speak(journal, said)
+                await messages.speak(journal, said)
             return await self._go_on(journal)
+
+    async def _aside(self, past: Ledger, said: Said) -> tuple[str, Said, Speaker] | None:
+        """A run of its own, for a message that sets off a reflex while its conversation can take none."""
+        id = digest(past.run, said.key)[:24] if said.key else secrets.token_hex(6)
+        if not messages.obstacle(past, said) and not (said.key and await self.store.status(id)):
+            return None
+        said, who = messages.apart(past, said)
+        return (id, said, who) if await self.reacts(said, who) else None
+
+    async def reacts(self, said: Said, who: Speaker) -> bool:
+        """Whether a reflex would answer a run that began so. Nothing is journalled."""
+
+        def any_holds(context: Context) -> bool:
+            try:
+                return any(context.holds(it.when) for it in self.binding.contract.reflexes)
+            except Exception:  # in the run, that calls a person
+                return True
+
+        trial = Journal(self.store, Ledger("", [self._start(who.user, who.ceiling or "act", who.team), said]), None)
+        return await self._run_of(trial, self.binding.terms).scope(state={}).evaluate(any_holds, "")
 
     async def check_caller(self, who: Speaker, inputs: Any, run: str | None) -> None:
         """Raises what a first message from them would."""
-        self._inputs(inputs, first=run is None)
+        if self._inputs(inputs) is None and run is None:
+            self._default_inputs()
         if run is not None:
             self._check_mine(ledger := await read(self.store, run))
-            desk.check_speaker(ledger, who)
+            messages.check_speaker(ledger, who)
 
     async def _begin(self, journal: Journal, said: Said, who: Speaker) -> None:
+        if said.inputs is None:
+            said.inputs = self._default_inputs()
         await self._expire()
         await self._check_model(None, said)
         await self.binding.prepare(who.user, said.roles, who.team)
@@ -81,9 +106,9 @@ class Host:
 
     def _has_heard(self, ledger: Ledger, said: Said, who: Speaker) -> bool:
         self._check_mine(ledger)
-        desk.check_speaker(ledger, who)
+        messages.check_speaker(ledger, who)
         mask(said, environment(self.binding.terms.secrets))  # as its first copy was
-        return desk.repeated(ledger, said)
+        return messages.repeated(ledger, said)
 
     async def _check_model(self, begun_with: str | None, said: Said) -> None:
         if not said.call:
@@ -126,18 +151,21 @@ class Host:
         if started.agent != self.name and (self._path is None or started.path != self._path):
             raise UsageError(f"Run {ledger.run} belongs to the agent '{started.agent}', not to '{self.name}'.")
 
-    def _inputs(self, inputs: Any, *, first: bool) -> Json:
-        shape = self.binding.terms.contract.inputs
-        if not shape:
-            if inputs:
-                raise UsageError("The contract declares no `inputs`, so none can be given.")
-            return None
+    def _inputs(self, given: Any) -> Json:
+        """None leaves a conversation with those that it has."""
+        shape = self.binding.contract.inputs
+        if given and not shape:
+            raise UsageError("The contract declares no `inputs`, so none can be given.")
         try:
-            return shape.fit({} if inputs is None else plain(inputs))
+            return shape.fit(plain(given)) if shape and given is not None else None
         except ValueError as error:
-            if inputs is None and not (first and shape.whole):
-                return None
             raise UsageError(f"The inputs do not fit the contract: {explain(error)}.") from None
+
+    def _default_inputs(self) -> Json:
+        """For a run that begins with none. Only a whole schema can forbid that."""
+        if not (shape := self.binding.contract.inputs) or (shape.schema.get("required") and not shape.whole):
+            return None
+        return self._inputs({})
 
     async def _terms_of(self, digest: str, store: Store) -> Terms:
         if digest == self.binding.digest:

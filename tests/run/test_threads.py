@@ -60,3 +60,10 @@ async def test_a_repeat_gives_a_failed_run_as_it_stands_and_resuming_finishes_it
 async def test_a_bad_name_is_refused(options):
     with pytest.raises(UsageError):
         await agent().run("Hi", **options)
+
+
+async def test_a_later_message_without_inputs_does_not_bring_their_defaults_back():
+    made = agent(inputs={"plan": {"type": "string", "default": "free"}}, graph={"tell": {"say": "{inputs.plan}"}})
+    first = await made.run("Hi", inputs={"plan": "gold"})
+    assert (await made.run("Again", run=first.run)).output == "gold"
+    assert (await made.run("Anew", run=first.run, inputs={})).output == (await made.run("Hi")).output == "free"

@@ -10,7 +10,7 @@ import typer
 
 from uzda.cli.output import AgentPath
 from uzda.cli.running import Continue, Inputs, MaxLevel, User, UserRoles, load
-from uzda.run import desk
+from uzda.run.messages import Speaker
 from uzda.terminal.asking import parse_json, wait_for
 from uzda.terminal.text import write
 from uzda.types import UsageError, check_caller
@@ -39,7 +39,7 @@ def gate(
 
     async def work() -> None:
         # A slip in the options is for the person who starts this, not for a model at its first call.
-        await loaded.check_caller(desk.Speaker(user, None, max_level), given, run)
+        await loaded.check_caller(Speaker(user, None, max_level), given, run)
         from uzda.server.protocols.mcp_stdio import serve
 
         write(f"The gate of {loaded.name} is open, as run {loaded.thread(thread, user) if thread else run}.")

@@ -6,7 +6,7 @@ from typing import Self
 from uzda.agent import Agent
 from uzda.journal.events import Resumed, Said
 from uzda.journal.journal import Busy, Journal, Watch, own
-from uzda.run.desk import MidTurn, Speaker
+from uzda.run.messages import MidTurn, Speaker
 from uzda.run.result import Result
 
 
@@ -18,7 +18,6 @@ class Placed(Agent):
 
     async def _take(self, id: str, said: Said, who: Speaker, watch: Watch | None, *, may_start: bool) -> Result:
         """A run that waits for a worker is as busy as one that has found it."""
-        inputs = said.inputs
         while True:
             try:
                 return await super()._take(id, said, who, watch, may_start=may_start)
@@ -27,7 +26,6 @@ class Placed(Agent):
                     raise
                 if not said.key:
                     raise Busy(f"Run {id} is at work elsewhere. Try again when it has stopped.") from None
-            said.inputs = inputs
             await asyncio.sleep(0.2)
 
     async def _go_on(self, journal: Journal) -> Result:
