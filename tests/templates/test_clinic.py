@@ -91,3 +91,15 @@ async def test_asking_twice_does_not_remind_of_one_dose_twice(clinic):
         await agent.run("Yes", user="p-1", run=asked.run)
     alarms = await agent.store.alarms(agent="clinic", user="p-1")
     assert sorted(it.what.cron for it in alarms) == ["0 20 * * *", "0 8 * * *"]
+
+
+async def test_alerts_are_bounded_for_each_patient_and_the_advice_is_not(clinic):
+    agent, run = Agent.load(clinic, model=ScriptedModel()), None
+    for number in range(8):
+        run = (result := await agent.run("I have chest pain", user="p-1", run=run if number % 7 else None)).run
+        assert "Call 112" in result.output
+        assert ("left the duty doctor an alert" if number < 5 else "could not alert") in result.output
+    assert "left the duty doctor" in (await agent.run("I have chest pain", user="p-2")).output
+    assert "Call 112" in (await agent.run("I have chest pain")).output
+    with closing(sqlite3.connect(clinic / "clinic.db")) as db:
+        assert dict(db.execute("SELECT patient, count(*) FROM alerts GROUP BY patient")) == {"p-1": 5, "p-2": 1}

@@ -43,6 +43,8 @@ authority:
 
 budgets:
   - {tool: book, max: 3, per: user, period: 1d}
+  # On the alert and not on `raise_alarm`, so the advice is still given.
+  - {tool: alert_doctor, max: 5, per: user, period: 1h}
 
 privacy:
   consents:

@@ -13,8 +13,8 @@ PHRASES = {
     ),
     "alerted": ("I have left the duty doctor an alert.", "Дежурному врачу оставлено сообщение."),
     "not alerted": (
-        "I could not alert a doctor, so call for help yourself now.",
-        "Сообщить врачу не удалось, поэтому сейчас же позвоните сами.",
+        "I could not alert a doctor to this, so call for help yourself now.",
+        "Сообщить об этом врачу не удалось, поэтому сейчас же позвоните сами.",
     ),
     "no consent": (
         "Without your consent I cannot help here. Please call the clinic.",
