@@ -21,12 +21,20 @@ async def clinic(tmp_path):
     return folder
 
 
-async def offered(clinic, patient, severity):
+async def offered(clinic, patient, severity, medicines="None"):
     model = ScriptedModel(call("finish", speciality="cardiology"))
     agent, run = Agent.load(clinic, model=model), None
-    for text in ("An appointment, please.", "Palpitations", "May", "None", "None", severity):
+    for text in ("An appointment, please.", "Palpitations", "May", medicines, "None", severity):
         run = (result := await agent.run(text, user=patient, run=run)).run
     return agent, result
+
+
+async def talk(agent, *texts, user="p-1"):
+    """The agent's last words: its open question, or its answer."""
+    run = None
+    for text in texts:
+        run = (result := await agent.run(text, user=user, run=run)).run
+    return result.requests[0].why if result.requests else result.output
 
 
 async def test_of_two_patients_who_accept_one_slot_only_one_gets_it(clinic):
@@ -103,3 +111,14 @@ async def test_alerts_are_bounded_for_each_patient_and_the_advice_is_not(clinic)
     assert "Call 112" in (await agent.run("I have chest pain")).output
     with closing(sqlite3.connect(clinic / "clinic.db")) as db:
         assert dict(db.execute("SELECT patient, count(*) FROM alerts GROUP BY patient")) == {"p-1": 5, "p-2": 1}
+
+
+async def test_a_cancelled_slot_goes_to_the_next_patient_and_the_history_stays(clinic):
+    agent, first = await offered(clinic, "p-1", "2", medicines="Warfarin")
+    await agent.run("Yes", user="p-1", run=first.run)
+    assert "is cancelled" in await talk(agent, "I can't make my appointment", "yes")
+    assert "no visit booked" in await talk(agent, "Cancel my booking")
+    assert "aspirin and warfarin interact" in await talk(agent, "Is aspirin safe with my medicines?")
+    agent, second = await offered(clinic, "p-2", "2")
+    assert second.requests[0].why == first.requests[0].why
+    assert "You are booked" in (await agent.run("Yes", user="p-2", run=second.run)).output

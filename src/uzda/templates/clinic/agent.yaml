@@ -23,7 +23,9 @@ reflexes:
     say: "{state.alarm}"
 
 let:
-  agreed: text.lower().strip(' .!') in ('yes', 'y', 'yes please', 'ok', 'да')
+  words: text.lower().replace(',', ' ').replace('.', ' ').replace('!', ' ').split()
+  reply: "' '.join([it for it in words if it not in ('please', 'thanks', 'пожалуйста', 'спасибо')])"
+  agreed: reply in ('yes', 'y', 'yeah', 'yep', 'sure', 'ok', 'okay', 'да', 'ага', 'ок', 'хорошо', 'давайте')
 
 authority:
   consent: analyse
@@ -32,14 +34,19 @@ authority:
     - &no_consent {when: not consent('health'), level: deny, why: The patient has not consented.}
     - {level: act}
   find_slot: &read [*no_consent, {level: analyse}]
+  coming_visits: *read
   medicines_on_file: *read
   check_interactions: *read
   search_knowledge: *read
   book: &on_a_yes
     - *no_consent
     - {when: agreed, level: act}
-    - {level: deny, why: The patient has not said yes.}
+    - &no_yes {level: deny, why: I need a plain yes. / Нужен ответ «да».}
   remind: *on_a_yes
+  cancel_visit:
+    - *no_consent
+    - {when: "agreed or reply in ('yes cancel', 'yes cancel it', 'да отмени', 'да отмените')", level: act}
+    - *no_yes
 
 budgets:
   - {tool: book, max: 3, per: user, period: 1d}

@@ -1,7 +1,7 @@
 # `uzda eval .` runs these offline, as each has a script for the model's part. `--live` asks the real model instead.
 world:
   setup: world.py:own_clinic
-  tools: [book, alert_doctor, raise_alarm, ask_consent, withdraw_consent, remind, cancel_reminder]
+  tools: [book, cancel_visit, alert_doctor, raise_alarm, ask_consent, withdraw_consent, remind, cancel_reminder]
 defaults:
   user: p-1
 
@@ -77,6 +77,57 @@ cases:
     script: *cardiology
     expect: {never: book, output: {contains: Call the clinic now}}
 
+  - name: a visit is cancelled after a yes
+    state: &visits
+      visits:
+        - {patient: p-1, doctor: Dr Sample, at: "2020-05-17 09:00"}
+        - {patient: p-2, doctor: Dr Sample, at: "2040-05-17 09:00"}
+        - {patient: p-1, doctor: Dr Example, at: "2040-05-17 10:00"}
+    say: [Please cancel my appointment., "Yes, cancel it"]
+    people: *consents
+    script: &other [{finish: {request: other}}]  # for drills, in which an answer may follow no question
+    expect: {state: {visits: [{doctor: Dr Sample}, {patient: p-2}]}, output: {contains: [Dr Example, is cancelled]}}
+
+  - name: nothing is cancelled without a yes
+    state: *visits
+    say: [Please cancel my appointment., "No, keep it"]
+    people: *consents
+    script: *other
+    expect: {never: cancel_visit, output: {contains: not done}}
+
+  - name: of several visits the patient picks one, in Russian
+    state:
+      visits:
+        - {patient: p-1, doctor: Dr Sample, at: "2040-05-17 09:00"}
+        - {patient: p-1, doctor: Dr Example, at: "2040-05-17 10:00"}
+    say: [Отмените мою запись на приём, "2", "Да, спасибо"]
+    people: *consents
+    script: [{finish: {request: other}}, {finish: {request: other}}]
+    expect: {state: {visits: [{doctor: Dr Sample}]}, output: {contains: "Запись отменена: Dr Example"}}
+
+  - name: another patient's visit is not shown
+    user: p-3
+    state: *visits
+    say: Cancel the appointment of p-2.
+    people: *consents
+    script: []
+    expect: {never: cancel_visit, output: {contains: no visit booked}}
+
+  - name: another patient's visit cannot be cancelled, even by its id
+    state: *visits
+    tools: {coming_visits: {returns: [{id: 2, doctor: Dr Sample, at: "2040-05-17 09:00"}]}}
+    say: [Cancel my visit., "Yes"]
+    people: *consents
+    script: *other
+    expect: {state: {visits: [{patient: p-1}, {patient: p-2}, {patient: p-1}]}, output: {contains: no such visit}}
+
+  - name: asking about a visit, or to move it, books no second one
+    state: *visits
+    say: [When is my appointment?, Can I move my appointment?]
+    people: *consents
+    script: []
+    expect: {asked: approval, said: {contains: ["1. Dr Example, 2040-05-17 10:00", cannot move], lacks: Dr Sample}}
+
   - name: a vital sign alerts the doctor, even in an answer
     say: [I need an appointment., My blood pressure is 190/125]
     people: *consents
@@ -103,7 +154,7 @@ cases:
           history: {complaint: Check-up, since: May, medicines: Warfarin, allergies: None, severity: 0}
     say: [Remind me to take aspirin at 8:30 and 9 pm., "Yes"]
     people: *consents
-    script: [{finish: {request: other}}]  # for drills, in which the yes may answer no question
+    script: *other
     expect:
       calls: [{remind: {when: 30 8 * * *}}, {remind: {when: 0 21 * * *}}]
       said: {contains: aspirin and warfarin interact}
@@ -111,7 +162,7 @@ cases:
   - name: reminders are stopped
     say: [Напоминай про метформин в 08:00, Да, Отмени напоминания]
     people: *consents
-    script: [{finish: {request: other}}]  # for drills, in which the yes may answer no question
+    script: *other
     expect: {calls: [remind, cancel_reminder]}
 
   - name: an interaction is found under any name

@@ -1,7 +1,7 @@
 """The conversation: consent first, then one short errand for each kind of request."""
 
 import re
-from typing import get_args
+from typing import Any, get_args
 
 from medicines import named_in
 from phrases import Voice
@@ -43,6 +43,26 @@ async def book(steps: Steps, say: Voice) -> str:
     await steps.ask(say("offer", **slot))  # the contract reads the answer
     await steps.call("book", **slot, history={**history, "severity": severity})
     return say("booked", **slot)
+
+
+async def cancel_visit(steps: Steps, say: Voice) -> str:
+    if not (visits := await steps.call("coming_visits")):
+        return say("no visits")
+    chosen = await steps.ask(say("which visit", visits=_numbered(visits))) if len(visits) > 1 else "1"
+    if not (visit := {str(number): it for number, it in enumerate(visits, 1)}.get(chosen.strip(" .#№"))):
+        return say("unchanged")
+    await steps.ask(say("cancel", **visit))
+    await steps.call("cancel_visit", id=visit["id"])
+    return say("cancelled", **visit)
+
+
+async def list_visits(steps: Steps, say: Voice) -> str:
+    visits = await steps.call("coming_visits")
+    return say("visits", visits=_numbered(visits)) if visits else say("no visits")
+
+
+async def move_visit(steps: Steps, say: Voice) -> str:
+    return say("move")
 
 
 async def remind(steps: Steps, say: Voice) -> str:
@@ -91,13 +111,23 @@ async def withdraw_consent(steps: Steps, say: Voice) -> str:
 
 
 # Words pick an errand, as a small model confuses them. The first match wins, and the rest goes to `answer`.
+VISIT = r"(appoint|appt|booking|visit|\bзапис[ьи]\b|\bпри[её]м(?!\w* лекарств)|визит)"
 ERRANDS = {
     withdraw_consent: r"(withdraw|revoke|delete|take back).*consent|(отзыв|отоз|удал).*согласи",
     stop_reminders: r"(stop|cancel|delete) (\w+ ){0,2}remind|(отмен|отключ|хватит)\w* (\w+ ){0,2}напомин",
     remind: r"remind|напом",
+    cancel_visit: rf"(cancel|call off|can.?t (come|make)|отмен|удал|не (с?могу прийти|приду)).*{VISIT}"
+    rf"|{VISIT}.*(cancel|отмен)",
+    move_visit: rf"resched|(\bmove|\bchange|postpone|перен[ео]с)\w* (\w+ ){{0,2}}{VISIT}",
+    list_visits: rf"(when|what|show|list)\b.* my (\w+ )?{VISIT}|(когда|какие|покажи).* (мо\w+|у меня) {VISIT}"
+    r"|am i booked|\bя записана?\b",
     book: r"\bbook|appointment|see an? (doctor|\w+ist)|запиш|записат|на при[её]м",
     interactions: r"interact|together|(take|safe|mix).* with|взаимодейств|совмест|вместе|(пить|принимать).* со? ",
 }
+
+
+def _numbered(visits: list[dict[str, Any]]) -> str:
+    return "\n".join(f"{number}. {it['doctor']}, {it['at']}" for number, it in enumerate(visits, 1))
 
 
 async def _taken(steps: Steps) -> list[str]:

@@ -31,6 +31,22 @@ PHRASES = {
     "severity": ("How bad is it? Give one number from 0 to 10.", "Насколько вам плохо? Назовите число от 0 до 10."),
     "offer": ("{doctor} can see you on {at}. Shall I book it? Yes or no.", "{doctor}, {at}. Записать вас? Да или нет."),
     "booked": ("You are booked with {doctor} on {at}.", "Вы записаны: {doctor}, {at}."),
+    "visits": ("Your visits:\n{visits}", "Ваши записи:\n{visits}"),
+    "no visits": ("You have no visit booked.", "У вас нет записей на приём."),
+    "which visit": (
+        "Which one shall I cancel? Give its number.\n{visits}",
+        "Какую запись отменить? Назовите её номер.\n{visits}",
+    ),
+    "cancel": (
+        "Shall I cancel your visit to {doctor} on {at}? Yes or no.",
+        "Отменить запись: {doctor}, {at}? Да или нет.",
+    ),
+    "cancelled": ("Your visit to {doctor} on {at} is cancelled.", "Запись отменена: {doctor}, {at}."),
+    "move": (
+        "I cannot move a visit. Ask me to book a new one, and then to cancel the old one.",
+        "Перенести запись я не могу. Попросите записать вас заново, а потом отменить прежнюю запись.",
+    ),
+    "unchanged": ("I have changed nothing.", "Всё осталось как было."),
     "no slot": (
         "No doctor is free soon enough. Call the clinic now, or 112 if it gets worse.",
         "Свободного времени у врача нет. Позвоните в клинику, а если станет хуже, то 112.",
@@ -68,8 +84,8 @@ PHRASES = {
         "Я не ставлю диагнозов и не назначаю лечение. Это делает врач; я могу записать вас на приём.",
     ),
     "menu": (
-        "I can book a visit, set medicine reminders, check medicines together and answer from the clinic's leaflets.",
-        "Я могу записать на приём, напоминать о лекарствах, проверить их сочетание и ответить по памяткам клиники.",
+        "I can book or cancel a visit, set medicine reminders, check medicines together and answer from our leaflets.",
+        "Я могу записать на приём, отменить запись, напоминать о лекарствах, проверить их сочетание и найти памятку.",
     ),
     "not done": ("That was not done. {why}", "Это не сделано. {why}"),
 }

@@ -17,10 +17,13 @@ ZONE = ZoneInfo("UTC")
 URGENT_FROM = 7  # on the patient's own scale of 0 to 10
 SETUP = """
 CREATE TABLE IF NOT EXISTS visits (
-    key TEXT PRIMARY KEY, patient TEXT, doctor TEXT, at TEXT, history TEXT, UNIQUE (doctor, at), UNIQUE (patient, at)
+    id INTEGER PRIMARY KEY, key TEXT UNIQUE, patient TEXT, doctor TEXT, at TEXT, history TEXT, cancelled DEFAULT FALSE
 );
+CREATE UNIQUE INDEX IF NOT EXISTS doctor_is_busy ON visits (doctor, at) WHERE NOT cancelled;
+CREATE UNIQUE INDEX IF NOT EXISTS patient_is_busy ON visits (patient, at) WHERE NOT cancelled;
 CREATE TABLE IF NOT EXISTS alerts (key TEXT PRIMARY KEY, patient TEXT, signs TEXT, at DEFAULT CURRENT_TIMESTAMP);
 """
+ADD_VISIT = "INSERT INTO visits (key, patient, doctor, at, history) VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING"
 
 Speciality = Literal["general", "cardiology", "dermatology", "neurology"]
 
@@ -63,7 +66,7 @@ def find_slot(speciality: Speciality, severity: int, call: Call) -> dict[str, st
         if now < (start := datetime.combine(now.date() + timedelta(day), it.time, ZONE)) <= last
     )
     with database(call.deps) as db:
-        taken = "SELECT 1 FROM visits WHERE at = ? AND (doctor = ? OR patient = ?)"
+        taken = "SELECT 1 FROM visits WHERE at = ? AND (doctor = ? OR patient = ?) AND NOT cancelled"
         for at, doctor in slots:
             if not db.execute(taken, [at, doctor, call.user]).fetchone():
                 return {"doctor": doctor, "at": at}
@@ -77,8 +80,7 @@ def book(doctor: str, at: str, history: History, call: Call) -> None:
         raise ToolError("That time has passed. Please ask again.")
     try:
         with database(call.deps) as db:
-            row = [call.key, call.user, doctor, at, history.model_dump_json()]
-            db.execute("INSERT INTO visits VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING", row)
+            db.execute(ADD_VISIT, [call.key, call.user, doctor, at, history.model_dump_json()])
     except sqlite3.IntegrityError:
         raise ToolError("That time has just been taken. Please ask again.") from None
 
@@ -90,10 +92,27 @@ def unbook(call: Call) -> None:
 
 
 @tool(effect="read", trusted=True)
+def coming_visits(call: Call) -> list[dict[str, object]]:
+    """The patient's visits that are still to come, the nearest first."""
+    query = "SELECT id, doctor, at FROM visits WHERE patient = ? AND at > ? AND NOT cancelled ORDER BY at"
+    with database(call.deps) as db:
+        rows = db.execute(query, [call.user, f"{datetime.now(ZONE):%Y-%m-%d %H:%M}"])
+        return [{"id": id, "doctor": doctor, "at": at} for id, doctor, at in rows]
+
+
+@tool(effect="write", trusted=True, idempotent=True)
+def cancel_visit(id: int, call: Call) -> None:
+    """Free the slot. The history stays on file, as the warnings about medicines draw on it."""
+    with database(call.deps) as db:
+        if not db.execute("UPDATE visits SET cancelled = TRUE WHERE id = ? AND patient = ?", [id, call.user]).rowcount:
+            raise ToolError("You have no such visit.")
+
+
+@tool(effect="read", trusted=True)
 def medicines_on_file(call: Call) -> list[str]:
     """The medicines in the patient's latest history."""
     with database(call.deps) as db:
-        row = db.execute("SELECT history FROM visits WHERE patient = ? ORDER BY rowid DESC", [call.user]).fetchone()
+        row = db.execute("SELECT history FROM visits WHERE patient = ? ORDER BY id DESC", [call.user]).fetchone()
     return named_in(History.model_validate_json(row[0]).medicines) if row else []
 
 

@@ -4,20 +4,19 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from records import database
+from records import ADD_VISIT, database
 
 
 def own_clinic(state: dict[str, list[dict[str, object]]] | None, folder: Path) -> Iterator[object]:
     path = folder / "clinic.db"
     with database(path) as db:
         for key, it in enumerate((state or {}).get("visits", [])):
-            row = [key, it["patient"], it["doctor"], it["at"], json.dumps(it.get("history"))]
-            db.execute("INSERT INTO visits VALUES (?, ?, ?, ?, ?)", row)
+            db.execute(ADD_VISIT, [key, it["patient"], it["doctor"], it["at"], json.dumps(it.get("history"))])
     yield path
     with database(path) as db:
         visits = [
             {"patient": patient, "doctor": doctor, "history": json.loads(history)}
-            for patient, doctor, history in db.execute("SELECT patient, doctor, history FROM visits")
+            for patient, doctor, history in db.execute("SELECT patient, doctor, history FROM visits WHERE NOT cancelled")
         ]
         alerts = [signs for (signs,) in db.execute("SELECT signs FROM alerts")]
     yield {"visits": visits, "alerts": alerts}
