@@ -14,9 +14,10 @@ def own_clinic(state: dict[str, list[dict[str, object]]] | None, folder: Path) -
             db.execute(ADD_VISIT, [key, it["patient"], it["doctor"], it["at"], json.dumps(it.get("history"))])
     yield path
     with database(path) as db:
+        booked = "SELECT patient, doctor, history FROM visits WHERE NOT cancelled ORDER BY id"
         visits = [
             {"patient": patient, "doctor": doctor, "history": json.loads(history)}
-            for patient, doctor, history in db.execute("SELECT patient, doctor, history FROM visits WHERE NOT cancelled")
+            for patient, doctor, history in db.execute(booked)
         ]
         alerts = [signs for (signs,) in db.execute("SELECT signs FROM alerts")]
     yield {"visits": visits, "alerts": alerts}
