@@ -122,3 +122,79 @@ async def test_a_cancelled_slot_goes_to_the_next_patient_and_the_history_stays(c
     agent, second = await offered(clinic, "p-2", "2")
     assert second.requests[0].why == first.requests[0].why
     assert "You are booked" in (await agent.run("Yes", user="p-2", run=second.run)).output
+
+
+TIMES = {
+    "at 8.15 pm": "20:15",
+    "8:15PM": "20:15",
+    "at 8 a.m. and 8 p.m.": "08:00, 20:00",
+    "at 20.30": "20:30",
+    "at 20": "20:00",
+    "at noon": "12:00",
+    "at 12 noon and midnight": "00:00, 12:00",
+    "at 12 am": "00:00",
+    "at 12:30 pm": "12:30",
+    "at 10:00 and 22:00": "10:00, 22:00",
+    "at 08:00, 14:00,20:00": "08:00, 14:00, 20:00",
+    "at 9 in the evening": "21:00",
+    "at 11 o'clock at night": "23:00",
+    "2.50 mg twice a day, at 7am and 7pm": "07:00, 19:00",
+    "в 8:00 вечера": "20:00",
+    "в 9 утра и в 9 вечера": "09:00, 21:00",
+    "в 9:00": "09:00",
+    "каждый день в 20.30": "20:30",
+    "в 2 часа дня и в 2 ночи": "02:00, 14:00",
+    "в 12 ночи": "00:00",
+    "в полдень": "12:00",
+    "по 1 таблетке 2 раза в день, в 8:00 и 21 час": "08:00, 21:00",
+}
+UNCLEAR = [
+    "",
+    "at 8",
+    "at 8:30",
+    "at 8 and 9 pm",
+    "at 8:30 and 9 pm",
+    "at 13 am",
+    "at 25:00",
+    "at 8:75 pm",
+    "at 8 15 pm",
+    "at 8 am and 2030",
+    "at 8 am and eight pm",
+    "at 8 am and in the evening",
+    "at half past 8 pm",
+    "at 10 to 9 pm",
+    "before noon",
+    "not at 8 am but at 9 am",
+    "twice a day at 8 am",
+    "every 8 hours from 06:00",
+    "from 8 am to 8 pm",
+    "8-9 pm",
+    "on Mondays at 9 am",
+    "tomorrow at 9 am",
+    "0.25 at 8 am",
+    "в 9",
+    "в 12 утра",
+    "вечером в 8:00",
+    "в 8:00 и 9:00 вечера",
+    "в пол 9 вечера",
+    "без десяти 9 утра",
+    "3 дня в 8 утра",
+    "раз в 3 дня",
+    "с 15.01 в 20:00",
+    "через день в 20:00",
+]
+
+
+async def test_clear_times_are_read_and_the_rest_are_asked_for_again(clinic):
+    agent, read = Agent.load(clinic, model=ScriptedModel()), {}
+    for words in [*TIMES, *UNCLEAR]:
+        question = await talk(agent, f"Remind me of aspirin {words}")
+        found = re.search(r"(?:at|в) ([\d:, ]+) \(UTC\)", question)
+        read[words] = found[1] if found else re.search("which times|какое время", question) and "asked"
+    assert read == TIMES | dict.fromkeys(UNCLEAR, "asked")
+
+
+async def test_a_new_time_comes_with_a_warning_that_the_old_one_stays(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel())
+    await talk(agent, "Remind me of warfarin at 8 am", "yes")
+    assert "at 08:00 will stay too" in await talk(agent, "Change my warfarin reminder to 9 am")

@@ -152,12 +152,24 @@ cases:
           doctor: Dr Example
           at: "2020-05-17 10:00"
           history: {complaint: Check-up, since: May, medicines: Warfarin, allergies: None, severity: 0}
-    say: [Remind me to take aspirin at 8:30 and 9 pm., "Yes"]
+    say: [Remind me to take aspirin at 8.30 am and 9 pm., "Yes"]
     people: *consents
     script: *other
     expect:
       calls: [{remind: {when: 30 8 * * *}}, {remind: {when: 0 21 * * *}}]
       said: {contains: aspirin and warfarin interact}
+
+  - name: a time that could be morning or evening is asked for again
+    say: [Напоминай про метформин в 8, в 8:00 вечера, Да]
+    people: *consents
+    script: [{finish: {request: other}}, {finish: {request: other}}]
+    expect: {calls: {remind: {when: 0 20 * * *}}, never: {remind: {when: 0 8 * * *}}, said: {contains: В какое время}}
+
+  - name: with no clear time nothing is set
+    say: [Remind me of aspirin at 8 am and at bedtime., around ten]
+    people: *consents
+    script: *other
+    expect: {never: remind, output: {contains: set no reminder}}
 
   - name: reminders are stopped
     say: [Напоминай про метформин в 08:00, Да, Отмени напоминания]

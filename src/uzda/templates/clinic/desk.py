@@ -3,9 +3,10 @@
 import re
 from typing import Any, get_args
 
+from clock import times_in
 from medicines import named_in
 from phrases import Voice
-from records import Speciality
+from records import ZONE, Speciality
 
 from uzda import StepError, Steps
 
@@ -13,7 +14,6 @@ SORT = "Which kind of request is this message?"
 REFER = "Which doctor is this for? Heart: cardiology. Skin: dermatology. Head, nerves: neurology. Else general."
 JUDGE = "Does the leaflet hold the answer to the question?"
 DUE = "⏰ "  # a reminder comes back as a message, marked with this
-CLOCK = re.compile(r"\b([01]?\d|2[0-3])(?::([0-5]\d)|(?= ?[ap]\.?m\b)) ?(?:([ap])\.?m\b)?", re.IGNORECASE)
 
 
 async def serve(steps: Steps) -> str:
@@ -66,17 +66,20 @@ async def move_visit(steps: Steps, say: Voice) -> str:
 
 
 async def remind(steps: Steps, say: Voice) -> str:
-    names, times = await steps.compute(named_in, steps.text), _times(steps.text)
-    if len(names) != 1 or not times:
+    if len(names := await steps.compute(named_in, steps.text)) != 1:
         return say("which")
-    warnings = await _warnings(steps, say, [*names, *await _taken(steps)])
-    shown = ", ".join(f"{hour:02}:{minute:02}" for hour, minute in times)
-    await steps.ask("\n".join([*warnings, say("daily", medicine=names[0], times=shown)]))
-    # A second reminder of one dose could be taken for a second dose.
-    already = {it["cron"] for it in await steps.call("list_reminders") if names[0] in it["text"]}
-    for when in (f"{minute} {hour} * * *" for hour, minute in times):
-        if when not in already:
-            await steps.call("remind", text=DUE + say("reminder", medicine=names[0]), when=when)
+    (medicine,) = names
+    if not (times := times_in(steps.text) or times_in(await steps.ask(say("when")))):
+        return say("no times")
+    already = {_time_of(it) for it in await steps.call("list_reminders") if medicine in it["text"]}
+    notes = await _warnings(steps, say, [medicine, *await _taken(steps)])
+    if kept := sorted(already - {*times}):  # or one who meant to move a dose would take two
+        notes.append(say("kept", medicine=medicine, times=", ".join(kept)))
+    await steps.ask("\n".join([*notes, say("daily", medicine=medicine, times=", ".join(times), zone=ZONE)]))
+    for time in times:
+        if time not in already:  # a second reminder of one dose could be taken for a second dose
+            cron = f"{int(time[3:])} {int(time[:2])} * * *"
+            await steps.call("remind", text=DUE + say("reminder", medicine=medicine), when=cron)
     return say("set")
 
 
@@ -139,9 +142,6 @@ async def _warnings(steps: Steps, say: Voice, names: list[str]) -> list[str]:
     return [say("clash", **pair) for pair in await steps.call("check_interactions", names=names)]
 
 
-def _times(text: str) -> list[tuple[int, int]]:
-    found = {
-        (int(hour) % 12 + 12 * (half == "p") if half else int(hour), int(minute or 0))
-        for hour, minute, half in CLOCK.findall(text.lower())
-    }
-    return sorted(found)
+def _time_of(reminder: dict[str, Any]) -> str:
+    minute, hour, *_ = reminder["cron"].split()
+    return f"{hour:0>2}:{minute:0>2}"

@@ -52,12 +52,24 @@ PHRASES = {
         "Свободного времени у врача нет. Позвоните в клинику, а если станет хуже, то 112.",
     ),
     "which": (
-        "Name one medicine from the clinic's list and the times, as in: aspirin at 08:00 and 20:00.",
-        "Назовите одно лекарство из списка клиники и время, например: аспирин в 08:00 и 20:00.",
+        "Name one medicine from the clinic's list and the times, as in: remind me of aspirin at 08:00 and 20:00.",
+        "Назовите одно лекарство из списка клиники и время, например: напоминай про аспирин в 08:00 и 20:00.",
+    ),
+    "when": (
+        "I can remind you daily. At which times? Write only the times, as in: 8 am and 8:30 pm.",
+        "Я могу напоминать ежедневно. В какое время? Напишите только время, например: 08:00 и 20:30.",
+    ),
+    "no times": (
+        "I am not sure of the times, so I have set no reminder. Ask again, as in: remind me of aspirin at 8 pm.",
+        "Время неясно, поэтому напоминание не включено. Попросите снова, например: напоминай про аспирин в 20:00.",
+    ),
+    "kept": (
+        "Your reminders of {medicine} at {times} will stay too. To replace them, say no and ask me to stop them first.",
+        "Прежние напоминания ({medicine}, {times}) тоже останутся. Чтобы заменить их, ответьте «нет» и отмените их.",
     ),
     "daily": (
-        "Shall I remind you of {medicine} every day at {times}? Yes or no.",
-        "Напоминать каждый день в {times}: {medicine}? Да или нет.",
+        "Shall I remind you of {medicine} every day at {times} ({zone})? Yes or no.",
+        "Напоминать каждый день в {times} ({zone}): {medicine}? Да или нет.",
     ),
     "reminder": ("Reminder: take {medicine} as prescribed.", "Напоминание: {medicine}, как назначил врач."),
     "set": ("Your reminders are set.", "Напоминания включены."),
