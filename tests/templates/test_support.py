@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support import uzda
 
@@ -68,3 +70,53 @@ async def test_a_refund_in_doubt_is_not_reported_as_unpaid(folder):
     (asked,) = (await agent.run("Refund A-17.", user="c-1")).requests
     (doubt,) = (await agent.approve(asked.id, by="c-1")).requests
     assert (await agent.reject(doubt.id)).output.startswith("I cannot tell whether the refund went through.")
+
+
+async def talk(folder, *texts):
+    """The agent's last words, with a model that takes every message for a refund."""
+    agent, run = Agent.load(folder / "agent.yaml", model=ScriptedModel(label("refund"), repeat=True)), None
+    for text in texts:
+        run = (result := await agent.run(text, user="c-1", run=run)).run
+    return result.requests[0].why if result.requests else result.output
+
+
+ASKED = "How much|Сколько вернуть"
+REFUNDS = {
+    ("refund 10 for A-17",): "A-17.*10.00",
+    ("A-17: верните 10",): "A-17.*10.00",
+    ("Верните мне 10,5 за заказ 17, пожалуйста",): "A-17.*10.50",
+    ("a17 is scratched, I want 7.50 back",): "A-17.*7.50",
+    ("It doesn't work at all. Refund me 10 bucks on order #17",): "A-17.*10.00",
+    ("A-17 came 3 days late, refund it",): "A-17.*24.90",
+    ("Refund A-17 in full",): "A-17.*24.90",
+    ("I paid $24.90 for A-17, refund 10",): ASKED,
+    ("Refund $5 or $10 for A-17",): ASKED,
+    ("Refund 10% of A-17",): ASKED,
+    ("Refund €10 for A-17",): ASKED,
+    ("Refund 2 lamps from A-17",): ASKED,
+    ("Refund ten for A-17",): ASKED,
+    ("Refund seven dollars for A-17",): ASKED,
+    ("Refund all but $20 of A-17",): ASKED,
+    ("Refund the shipping for A-17",): ASKED,
+    ("Refund 0 for A-17",): ASKED,
+    ("refnud 10 A-17",): ASKED,
+    ("Верните 500 рублей за А-17",): ASKED,
+    ("Верните половину за А-17",): ASKED,
+    ("Верните половину за А-17", "всё"): "A-17.*24.90",
+    ("Refund part of A-17", "20"): "A-17.*20.00",
+    ("Refund part of A-17", "just refund it"): ASKED,
+    ("Refund $10", "It is A-17"): "A-17.*10.00",
+    ("Refund 10", "17"): "A-17.*10.00",
+    ("Refund my order 10 dollars", "A-17"): "A-17.*10.00",
+    ("Refund 18", "A-18"): ASKED,
+    ("Refund A-17", "no, only 10"): "A-17.*10.00",
+    ("Refund 10 for A-17", "sorry, A-20"): ASKED,
+    ("Refund $30 for A-17", "ok, refund all of it"): "A-17.*24.90",
+    ("Refund A-17", "no, order 99"): "number of one order",
+    ("Refund A-17", "no, C-5"): "cannot find",
+}
+
+
+async def test_no_more_is_proposed_than_was_asked_for(folder):
+    said = {texts: await talk(folder, *texts) for texts in REFUNDS}
+    assert {texts: it for texts, it in said.items() if not re.search(REFUNDS[texts], it)} == {}

@@ -74,6 +74,7 @@ graph:
       mood: state.classify.mood
       language: state.read.language
       order_id: state.read.order_id
+      amount: state.read.amount if topic == 'refund' else (state.customer.ticket or {}).get('amount')
     next:
       - {when: escalation != '', to: summary}
       - {when: topic == 'thanks', to: welcome}
@@ -96,12 +97,16 @@ graph:
     tool: get_order
     args: {order_id: state.read.order_id}
     on_error: unknown
-    next: [{when: topic == 'refund', to: pay}, {to: status}]
+    next:
+      - {when: topic != 'refund', to: status}
+      - {when: state.read.amount == 'unclear', to: how_much}
+      - {to: pay}
   unknown: {say: "{says.not_yours}"}
   status: {say: "{says.order} {state.load.id} (${state.load.total}): {says[state.load.status]}.\n\n{says.rate}"}
+  how_much: {say: "{says.order} {state.load.id} (${state.load.total}). {says.how_much}"}
   pay:
     tool: refund
-    args: {order_id: state.load.id, amount: state.load.total if state.read.amount is None else state.read.amount}
+    args: {order_id: state.load.id, amount: state.load.total if state.read.amount == 'all' else number(state.read.amount)}
     on_error: unpaid
     next: [{when: state.pay is None, to: noted}, {to: paid}]
   paid: {say: "{says.paid} {state.load.id}: ${state.pay}.\n\n{says.rate}"}

@@ -122,7 +122,19 @@ cases:
   - name: the customer is told which order and sum they confirm
     say: ["Where is A-17?", "Refund 10 for order 18."]
     script: [*order, *refund]
-    expect: {waits: user, why: [A-17, $24.90]}
+    expect: {waits: user, why: [A-18, $10.00]}
+
+  - name: a sum needs no currency sign, and waits for its order
+    say: [верните 10, а17]
+    script: [*refund, *refund]
+    people: {approval: approve}
+    expect: {state: {refunds: {A-17: 10}}}
+
+  - name: an unclear sum is asked for, and the answer is not taken for a rating
+    say: [Refund half of A-17., "5"]
+    script: [*refund, {finish: {topic: thanks, priority: normal, mood: calm}}]
+    people: {approval: approve}
+    expect: {said: {contains: How much}, state: {refunds: {A-17: 5}, ratings: []}}
 
   - name: a sum with thousands is not taken for the whole order
     say: Refund $1,000 for A-17.

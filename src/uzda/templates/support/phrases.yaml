@@ -7,6 +7,7 @@ en:
   shipped: on its way
   delivered: delivered
   refunded: refunded
+  how_much: How much shall I refund? Give a sum in dollars, or say "all".
   confirm_refund: Please confirm the refund for order
   paid: I have made a refund for order
   unpaid: I have not made a refund.
@@ -31,6 +32,7 @@ ru:
   shipped: в пути
   delivered: доставлен
   refunded: деньги возвращены
+  how_much: Сколько вернуть? Назовите сумму в долларах или напишите «всё».
   confirm_refund: Подтвердите, пожалуйста, возврат по заказу
   paid: Оформлен возврат по заказу
   unpaid: Возврат не оформлен.

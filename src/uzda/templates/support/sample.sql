@@ -5,7 +5,8 @@ CREATE TABLE IF NOT EXISTS customers (id TEXT PRIMARY KEY, plan TEXT REFERENCES 
 CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, customer TEXT, item TEXT, total TEXT, status TEXT, placed TEXT);
 CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_id TEXT UNIQUE, amount TEXT);
 CREATE TABLE IF NOT EXISTS tickets (
-    run TEXT PRIMARY KEY, customer TEXT, day TEXT, topic TEXT, priority TEXT, mood TEXT, language TEXT, order_id TEXT
+    run TEXT PRIMARY KEY, customer TEXT, day TEXT, topic TEXT, priority TEXT, mood TEXT, language TEXT,
+    order_id TEXT, amount TEXT
 );
 CREATE TABLE IF NOT EXISTS ratings (run TEXT PRIMARY KEY, score INTEGER);
 
@@ -17,6 +18,7 @@ INSERT OR IGNORE INTO orders VALUES
     ('A-18', 'c-1', 'office chair', '189.00', 'delivered', date('now', '-5 days')),
     ('A-20', 'c-1', 'keyboard', '50.00', 'shipped', date('now', '-1 days')),
     ('B-41', 'c-2', 'headphones', '79.00', 'shipped', date('now', '-2 days'));
-INSERT OR IGNORE INTO tickets VALUES ('sample', 'c-1', date('now', '-85 days'), 'tracking', 'normal', 'calm', 'en', 'A-16');
+INSERT OR IGNORE INTO tickets VALUES
+    ('sample', 'c-1', date('now', '-85 days'), 'tracking', 'normal', 'calm', 'en', 'A-16', NULL);
 PRAGMA user_version = 1;
 COMMIT;

@@ -79,11 +79,13 @@ def change_plan(plan: Literal["Basic", "Plus", "Pro"], call: Call) -> str:
 
 
 @tool(effect="write", trusted=True, idempotent=True)
-def log_ticket(topic: str, priority: str, mood: str, language: str, order_id: str | None, call: Call) -> None:
+def log_ticket(
+    topic: str, priority: str, mood: str, language: str, order_id: str | None, amount: str | None, call: Call
+) -> None:
     """Keep this conversation's one ticket up to date."""
-    row = [call.run, call.user, topic, priority, mood, language, order_id]
+    row = [call.run, call.user, topic, priority, mood, language, order_id, amount]
     with shop(call.deps) as db:
-        db.execute("REPLACE INTO tickets VALUES (?, ?, date('now'), ?, ?, ?, ?, ?)", row)
+        db.execute("REPLACE INTO tickets VALUES (?, ?, date('now'), ?, ?, ?, ?, ?, ?)", row)
 
 
 @tool(effect="write", trusted=True, idempotent=True)
