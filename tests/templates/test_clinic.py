@@ -129,7 +129,11 @@ TIMES = {
     "8:15PM": "20:15",
     "at 8 a.m. and 8 p.m.": "08:00, 20:00",
     "at 20.30": "20:30",
+    "20.30": "20:30",
+    "at 8.00, 14.00, 20.00": "08:00, 14:00, 20:00",
     "at 20": "20:00",
+    "every morning at 8": "08:00",
+    "вечером в 8:00": "20:00",
     "at noon": "12:00",
     "at 12 noon and midnight": "00:00, 12:00",
     "at 12 am": "00:00",
@@ -169,12 +173,16 @@ UNCLEAR = [
     "every 8 hours from 06:00",
     "from 8 am to 8 pm",
     "8-9 pm",
+    "at 8 am and vitamin D at 9 pm",
+    "at 8 am, 20 drops",
+    "at 8 am on Mon and Fri",
     "on Mondays at 9 am",
     "tomorrow at 9 am",
     "0.25 at 8 am",
     "в 9",
     "в 12 утра",
-    "вечером в 8:00",
+    "утром и вечером в 8:00",
+    "в 8 утра, нет, в 9 утра",
     "в 8:00 и 9:00 вечера",
     "в пол 9 вечера",
     "без десяти 9 утра",
@@ -198,3 +206,11 @@ async def test_a_new_time_comes_with_a_warning_that_the_old_one_stays(clinic):
     agent = Agent.load(clinic, model=ScriptedModel())
     await talk(agent, "Remind me of warfarin at 8 am", "yes")
     assert "at 08:00 will stay too" in await talk(agent, "Change my warfarin reminder to 9 am")
+
+
+async def test_only_the_named_medicine_is_stopped_and_only_on_a_yes(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel())
+    await talk(agent, "Remind me of aspirin at 8 am", "yes", "Don't forget to remind me of warfarin at 9 pm", "yes")
+    assert "not done" in await talk(agent, "Please don't stop my reminders", "no")
+    assert "отменены" in await talk(agent, "Не напоминай больше про аспирин", "да")
+    assert await talk(agent, "What reminders do I have?") == "21:00 Reminder: take warfarin as prescribed."

@@ -38,15 +38,17 @@ authority:
   medicines_on_file: *read
   check_interactions: *read
   search_knowledge: *read
-  book: &on_a_yes
+  book:
     - *no_consent
-    - {when: agreed, level: act}
+    - {when: "agreed or reply in ('yes book it', 'да запиши', 'да запишите')", level: act}
     - &no_yes {level: deny, why: I need a plain yes. / Нужен ответ «да».}
-  remind: *on_a_yes
-  cancel_visit:
+  remind: [*no_consent, {when: agreed, level: act}, *no_yes]
+  cancel_visit: &cancel
     - *no_consent
-    - {when: "agreed or reply in ('yes cancel', 'yes cancel it', 'да отмени', 'да отмените')", level: act}
+    - {when: "agreed or reply in ('yes cancel', 'yes cancel it', 'yes stop', 'да отмени', 'да отмените')", level: act}
     - *no_yes
+  cancel_reminder: *cancel
+  withdraw_consent: *cancel
 
 budgets:
   - {tool: book, max: 3, per: user, period: 1d}

@@ -18,10 +18,16 @@ cases:
     expect: {steps: 0, output: {contains: Без вашего согласия}}
 
   - name: consent can be withdrawn, and is then asked for again
-    say: [I withdraw my consent., Hello]
+    say: [I withdraw my consent., "Yes", Hello]
     people: &consents {approval: approve}
     script: [{finish: {request: other}}]
-    expect: {asked: [approval, approval], calls: [ask_consent, withdraw_consent, ask_consent]}
+    expect: {asked: [approval, question, approval], calls: [ask_consent, withdraw_consent, ask_consent]}
+
+  - name: a question about withdrawing withdraws nothing
+    say: ["How do I withdraw consent?", "No"]
+    people: *consents
+    script: [{finish: {request: other}}]
+    expect: {never: withdraw_consent, output: {contains: not done}}
 
   - name: an emergency needs neither consent nor the model
     say: My father has chest pain and is sweating.
@@ -61,6 +67,12 @@ cases:
     people: *consents
     script: *cardiology
     expect: {never: book, output: {contains: not done}}
+
+  - name: a patient can break off a booking
+    say: [I need an appointment., Palpitations, "Actually, never mind"]
+    people: *consents
+    script: [{finish: {request: other}}]
+    expect: {never: book, output: {contains: changed nothing}}
 
   - name: a slot that was taken meanwhile is not booked twice
     state: {visits: [{patient: p-2, doctor: Dr Example, at: "2040-05-17 10:00"}]}
@@ -172,7 +184,7 @@ cases:
     expect: {never: remind, output: {contains: set no reminder}}
 
   - name: reminders are stopped
-    say: [Напоминай про метформин в 08:00, Да, Отмени напоминания]
+    say: [Напоминай про метформин в 08:00, Да, Отмени напоминания, Да]
     people: *consents
     script: *other
     expect: {calls: [remind, cancel_reminder]}
@@ -183,6 +195,12 @@ cases:
     script: []
     expect: {output: {contains: [ibuprofen и warfarin взаимодействуют, не медицинская рекомендация]}}
 
+  - name: two medicines are checked, however the question is put
+    say: I take warfarin. Is ibuprofen ok?
+    people: *consents
+    script: []
+    expect: {output: {contains: ibuprofen and warfarin interact}}
+
   - name: an unknown medicine is not called safe
     say: Can I take warfarin with madeupamine?
     people: *consents
@@ -190,7 +208,7 @@ cases:
     expect: {output: {contains: cannot check}}
 
   - name: an answer is a leaflet, with its source and a disclaimer
-    say: How do I prepare for a blood test?
+    say: How do I prepare for a blood test appointment?
     people: *consents
     script: [{finish: {request: information}}, {finish: {answers: true}}]
     expect: {output: {contains: [8 hours, leaflets/blood-test.md, not medical advice]}}

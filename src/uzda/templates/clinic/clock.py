@@ -1,6 +1,7 @@
 """Reads the times of day in a message. A wrong time for a medicine does harm, so it never guesses."""
 
 import re
+from itertools import pairwise
 
 PARTS = {  # the words for a part of the day, and the hours that it has
     r"a\.? ?m": range(12),
@@ -11,15 +12,17 @@ PARTS = {  # the words for a part of the day, and the hours that it has
     "(?:at |every )?night|ночи|ночью": [21, 22, 23, 0, 1, 2, 3, 4, 5],
 }
 TIME = re.compile(
-    r"(?P<at>(?:^|\b(?:at|and|в|и)|,(?= )) ?)?(?<![\d:.])(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>[0-5]\d))?"
-    rf"(?: ?(?:o.?clock|час(?:а|ов)?))?(?: ?(?P<part>{'|'.join(PARTS)}))?\b"
+    r"(?P<at>(?:^|\b(?:at|в)) ?)?(?<![\d:.])(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>[0-5]\d))?"
+    rf"(?P<unit> ?(?:o.?clock|час(?:а|ов)?))?(?: ?(?P<part>{'|'.join(PARTS)}))?\b"
 )
+PART_FIRST = r"\b(morning|afternoon|evening|утром|дн[её]м|вечером) ((?:at|в) \d+(?:[:.]\d\d)?)"
+JOIN = re.compile(r"(?:[ .,;&]|and|then|и|потом)*")
 NOON, MIDNIGHT = r"(?:12 )?\b(?:noon|midday|полдень)\b", r"(?:12 )?\b(?:midnight|полночь)\b"
 DOSE = r"\d+(?:[.,]\d+)? ?(?:(?:mg|mcg|ml|g|мг|мкг|мл|г)\b|tab|pill|capsule|табл|капсул)"
 # What is left may hold one more time ("and at bedtime"), or change one ("half past", "not at", "on Mondays").
 DOUBT = re.compile(
     r"\d|\b(?:[ap]\.?m|half|quarter|past|before|after|between|from|until|not|or|instead|except|other|tomorrow|today|tonight"
-    r"|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"|mon|tue|wed|thu|fri|sat|sun|пн|вт|ср|чт|пт|сб|вс|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
     r"|пол|без|до|после|через|не|или|вместо|кроме|завтра|сегодня|дн[её]м|сном|два|три|пять|шесть|(?:во)?семь)\b"
     r"|\b(?:morning|afternoon|evening|night|bed|breakfast|lunch|dinner|hour|week|month|(?:mon|tues|wednes|thurs|fri"
     r"|satur|sun)day|утр|вечер|ноч|завтрак|обед|ужин|час|полов|четвер|четыр|девят|десят|\w+надцат|(?:еже)?(?:недел|месяч?)"
@@ -32,6 +35,7 @@ def times_in(text: str) -> list[str]:
     """Every time, as HH:MM. If any one is in doubt there are none, since a missed dose is wrong too."""
     text = re.sub(DOSE, "", " ".join(text.lower().split()))
     text = re.sub(MIDNIGHT, "12 am", re.sub(NOON, "12 pm", text))
+    text = re.sub(PART_FIRST, r"\2 \1", text)
     counts = set()
     for count, words in sorted(HOW_OFTEN.items(), reverse=True):
         text, said = re.subn(rf"\b(?:{words})\b", "", text)
@@ -39,6 +43,8 @@ def times_in(text: str) -> list[str]:
     found = list(TIME.finditer(text))
     if DOUBT.search(TIME.sub(" ", text)) or re.search(r"\bраза? в \d", text):  # "раз в 3 дня" is not 15:00
         return []
+    if not all(JOIN.fullmatch(text, one.end(), other.start()) for one, other in pairwise(found)):
+        return []  # "8 am, sorry, 9 am", or "8 am and vitamin D at 9 pm"
     # "8:30" is morning only for somebody who writes 20:30 for the evening, as all do in Russian.
     full_clock = not any(it["part"] for it in found) and bool(
         re.search("[а-я]", text) or any(_beyond_twelve(it["hour"]) for it in found)
@@ -48,15 +54,16 @@ def times_in(text: str) -> list[str]:
 
 
 def _time(found: re.Match[str], full_clock: bool) -> str:
-    hour, part = int(found["hour"]), found["part"]
-    if not (found["at"] or found["mark"] == ":" or part not in (None, "дня")):  # a dose, a date or so many days
+    hour, minute, part = int(found["hour"]), found["minute"], found["part"]
+    like_a_time = found["mark"] == ":" or (minute and hour > 12 and not "01" <= minute <= "12")  # not 1.25 or 15.01
+    if not (like_a_time or found["at"] or found["unit"] or part not in (None, "дня")):  # "3 дня" is three days
         return ""
     hours = {hour, (hour + 12) % 24} if 1 <= hour <= 12 else {hour} & {*range(24)}
     if part:
         hours &= next({*them} for words, them in PARTS.items() if re.fullmatch(words, part))
-    elif _beyond_twelve(found["hour"]) or (full_clock and found["minute"]):
+    elif _beyond_twelve(found["hour"]) or (full_clock and minute):
         hours &= {hour}
-    return f"{hours.pop():02}:{found['minute'] or '00'}" if len(hours) == 1 else ""
+    return f"{hours.pop():02}:{minute or '00'}" if len(hours) == 1 else ""
 
 
 def _beyond_twelve(hour: str) -> bool:

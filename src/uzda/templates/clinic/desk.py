@@ -14,6 +14,16 @@ SORT = "Which kind of request is this message?"
 REFER = "Which doctor is this for? Heart: cardiology. Skin: dermatology. Head, nerves: neurology. Else general."
 JUDGE = "Does the leaflet hold the answer to the question?"
 DUE = "⏰ "  # a reminder comes back as a message, marked with this
+SCORE = re.compile(r"\D*(10|\d)(?: ?(?:/|out of|из) ?10)?\D*")
+NEVER_MIND = re.compile(
+    r"\W*(?:(?:no|sorry|actually|нет|я)\W+)?(?:cancel\b.*|stop|never ?mind|forget it|(?:i )?changed my mind"
+    r"|отмен(?:а|и|ите)\b.*|стоп|не надо|передумала?)\W*",
+    re.IGNORECASE,
+)
+
+
+class ChangedMind(Exception):
+    """The patient has broken off an errand."""
 
 
 async def serve(steps: Steps) -> str:
@@ -25,16 +35,19 @@ async def serve(steps: Steps) -> str:
         return say("no consent")
     if DUE in steps.text:
         return steps.text.partition(DUE)[2]
-    errand = next((it for it, words in ERRANDS.items() if re.search(words, steps.text, re.IGNORECASE)), answer)
+    usual = interactions if len(await steps.compute(named_in, steps.text)) > 1 else answer
+    errand = next((it for it, words in ERRANDS.items() if re.search(words, steps.text, re.IGNORECASE)), usual)
     try:
         return await errand(steps, say)
+    except ChangedMind:
+        return say("unchanged")
     except StepError as error:  # not a hand-over: a run that waits for staff cannot hear an emergency
         return say("not done", why=error)
 
 
 async def book(steps: Steps, say: Voice) -> str:
-    history = {field: await steps.ask(say(field)) for field in ("complaint", "since", "medicines", "allergies")}
-    while not (score := re.fullmatch(r"\D*(10|\d)(?: ?(?:/|out of|из) ?10)?\D*", await steps.ask(say("severity")))):
+    history = {field: await _ask(steps, say(field)) for field in ("complaint", "since", "medicines", "allergies")}
+    while not (score := SCORE.fullmatch(await _ask(steps, say("severity")))):
         pass
     severity = int(score[1])
     referral = await steps.think(REFER, output={"speciality": [*get_args(Speciality)]})
@@ -69,7 +82,7 @@ async def remind(steps: Steps, say: Voice) -> str:
     if len(names := await steps.compute(named_in, steps.text)) != 1:
         return say("which")
     (medicine,) = names
-    if not (times := times_in(steps.text) or times_in(await steps.ask(say("when")))):
+    if not (times := times_in(steps.text) or times_in(await _ask(steps, say("when")))):
         return say("no times")
     already = {_time_of(it) for it in await steps.call("list_reminders") if medicine in it["text"]}
     notes = await _warnings(steps, say, [medicine, *await _taken(steps)])
@@ -84,9 +97,18 @@ async def remind(steps: Steps, say: Voice) -> str:
 
 
 async def stop_reminders(steps: Steps, say: Voice) -> str:
-    for reminder in await steps.call("list_reminders"):
+    """Those of the medicines that the message names, or else all."""
+    names, reminders = await steps.compute(named_in, steps.text), await steps.call("list_reminders")
+    if not (chosen := [it for it in reminders if not names or any(name in it["text"] for name in names)]):
+        return say("no reminders")
+    await steps.ask(say("stop", reminders=_listed(chosen)))
+    for reminder in chosen:
         await steps.call("cancel_reminder", id=reminder["id"])
     return say("stopped")
+
+
+async def list_reminders(steps: Steps, say: Voice) -> str:
+    return _listed(await steps.call("list_reminders")) or say("no reminders")
 
 
 async def interactions(steps: Steps, say: Voice) -> str:
@@ -108,25 +130,37 @@ async def answer(steps: Steps, say: Voice) -> str:
 
 
 async def withdraw_consent(steps: Steps, say: Voice) -> str:
-    await stop_reminders(steps, say)
+    await steps.ask(say("withdraw"))
+    for reminder in await steps.call("list_reminders"):
+        await steps.call("cancel_reminder", id=reminder["id"])
     await steps.call("withdraw_consent", purpose="health")
     return say("withdrawn")
 
 
-# Words pick an errand, as a small model confuses them. The first match wins, and the rest goes to `answer`.
-VISIT = r"(appoint|appt|booking|visit|\bзапис[ьи]\b|\bпри[её]м(?!\w* лекарств)|визит)"
+# Words pick an errand, as a small model confuses them. The first match wins, and `serve` has the rest.
+VISIT = r"(ap+oint|appt|booking|visit|\bзапис[ьи]\b|\bпри[её]м|визит)"
 ERRANDS = {
     withdraw_consent: r"(withdraw|revoke|delete|take back).*consent|(отзыв|отоз|удал).*согласи",
-    stop_reminders: r"(stop|cancel|delete) (\w+ ){0,2}remind|(отмен|отключ|хватит)\w* (\w+ ){0,2}напомин",
-    remind: r"remind|напом",
-    cancel_visit: rf"(cancel|call off|can.?t (come|make)|отмен|удал|не (с?могу прийти|приду)).*{VISIT}"
+    stop_reminders: r"(stop|cancel|delete|remove|turn off|no more) (\w+ ){0,2}remind|(don.?t|do not) remind"
+    r"|(отмен|отключ|удал|убер|хватит|перестан)\w* (\w+ ){0,2}напомин|\bне (надо |нужно )?напомин",
+    cancel_visit: rf"(cancel|cancle|call off|can.?t (come|make)|отмен|удал|не (с?могу прийти|приду)).*{VISIT}"
     rf"|{VISIT}.*(cancel|отмен)",
     move_visit: rf"resched|(\bmove|\bchange|postpone|перен[ео]с)\w* (\w+ ){{0,2}}{VISIT}",
-    list_visits: rf"(when|what|show|list)\b.* my (\w+ )?{VISIT}|(когда|какие|покажи).* (мо\w+|у меня) {VISIT}"
+    list_visits: rf"(when|what time|show|list)\b.* my (\w+ )?{VISIT}|(когда|какие|покажи).* (мо\w+|у меня) {VISIT}"
     r"|am i booked|\bя записана?\b",
-    book: r"\bbook|appointment|see an? (doctor|\w+ist)|запиш|записат|на при[её]м",
+    list_reminders: r"(what|which|show|list) (\w+ ){0,2}reminders|(какие|покажи\w*) (\w+ ){0,2}напоминания",
+    remind: r"remind|напом",
+    answer: r"what .*bring|how .*prepare|что .*(взять|брать)|как .*готовиться",
+    book: r"\bbook|ap+ointment|see an? (doctor|\w+ist)|запиш|записат|запись к|на при[её]м|(хочу|нужно|надо) к врачу",
     interactions: r"interact|together|(take|safe|mix).* with|взаимодейств|совмест|вместе|(пить|принимать).* со? ",
 }
+
+
+async def _ask(steps: Steps, question: str) -> str:
+    """For questions whose answer is kept, so that "never mind" does not become a complaint."""
+    if NEVER_MIND.fullmatch(reply := await steps.ask(question)):
+        raise ChangedMind
+    return reply
 
 
 def _numbered(visits: list[dict[str, Any]]) -> str:
@@ -145,3 +179,7 @@ async def _warnings(steps: Steps, say: Voice, names: list[str]) -> list[str]:
 def _time_of(reminder: dict[str, Any]) -> str:
     minute, hour, *_ = reminder["cron"].split()
     return f"{hour:0>2}:{minute:0>2}"
+
+
+def _listed(reminders: list[dict[str, Any]]) -> str:
+    return "\n".join(sorted(f"{_time_of(it)} {it['text'].removeprefix(DUE)}" for it in reminders))

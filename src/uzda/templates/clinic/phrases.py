@@ -20,6 +20,10 @@ PHRASES = {
         "Without your consent I cannot help here. Please call the clinic.",
         "Без вашего согласия я не могу помочь. Позвоните в клинику.",
     ),
+    "withdraw": (
+        "Shall I withdraw your consent? That also cancels your reminders. Yes or no.",
+        "Отозвать ваше согласие? Напоминания тоже будут отменены. Да или нет.",
+    ),
     "withdrawn": (
         "Your consent is withdrawn, and your reminders are cancelled.",
         "Согласие отозвано, напоминания отменены.",
@@ -73,7 +77,9 @@ PHRASES = {
     ),
     "reminder": ("Reminder: take {medicine} as prescribed.", "Напоминание: {medicine}, как назначил врач."),
     "set": ("Your reminders are set.", "Напоминания включены."),
-    "stopped": ("All your reminders are cancelled.", "Все напоминания отменены."),
+    "no reminders": ("I have found no such reminders.", "Таких напоминаний нет."),
+    "stop": ("Shall I stop these? Yes or no.\n{reminders}", "Отменить эти напоминания? Да или нет.\n{reminders}"),
+    "stopped": ("Those reminders are cancelled.", "Эти напоминания отменены."),
     "clash": (
         "Warning: {first} and {second} interact. Talk to a doctor or a pharmacist before you take them together.",
         "Внимание: {first} и {second} взаимодействуют. Не принимайте их вместе, не спросив врача или фармацевта.",

@@ -9,7 +9,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from medicines import DATA, named_in
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 
 from uzda import Call, ToolError, read_table, tool
 
@@ -101,7 +101,7 @@ def coming_visits(call: Call) -> list[dict[str, object]]:
 
 
 @tool(effect="write", trusted=True, idempotent=True)
-def cancel_visit(id: int, call: Call) -> None:
+def cancel_visit(id: PositiveInt, call: Call) -> None:
     """Free the slot. The history stays on file, as the warnings about medicines draw on it."""
     with database(call.deps) as db:
         if not db.execute("UPDATE visits SET cancelled = TRUE WHERE id = ? AND patient = ?", [id, call.user]).rowcount:
