@@ -98,6 +98,7 @@ REFUNDS = {
     ("Refund seven dollars for A-17",): ASKED,
     ("Refund all but $20 of A-17",): ASKED,
     ("Refund the shipping for A-17",): ASKED,
+    ("I paid $24.90 for A-17, and want something back",): ASKED,
     ("Refund 0 for A-17",): ASKED,
     ("refnud 10 A-17",): ASKED,
     ("Верните 500 рублей за А-17",): ASKED,

@@ -42,18 +42,27 @@ authority:
     - {when: order.status == 'refunded', level: deny, why: "{says.already_refunded}"}
     - {when: days_since(order.placed) > 30, level: deny, why: "{says.too_late}"}
     - {when: args.amount > order.total, level: deny, why: "{says.too_much} ${order.total}."}
-    - {when: args.amount <= 50, level: propose, by: user, why: "{says.confirm_refund} {order.id}: ${args.amount:.2f}."}
+    - when: args.amount <= 50
+      level: propose
+      by: user
+      why: "{says.confirm_refund} {order.id} ({order.item}): ${args.amount:.2f}."
     - {level: propose, by: manager, why: "Refunds over $50 need a manager. Order {order.id}: ${args.amount:.2f}."}
   change_plan:
     - {when: get_customer().overdue, level: deny, why: "{says.overdue}"}
-    - {level: propose, by: user, why: "{says.confirm_plan} ${get_customer().prices[args.plan]}."}
+    - level: propose
+      by: user
+      why: "{says.confirm_plan} {args.plan}, ${get_customer().prices[args.plan]} {says.monthly}."
   log_ticket: act
   save_rating: act
 budgets:
   - {tool: refund, sum: amount, max: 1000, period: 1d}
 
 graph:
-  customer: {tool: get_customer, on_error: stranger, next: read}
+  customer:
+    tool: get_customer
+    on_error: closed
+    next: [{when: state.customer is None, to: stranger}, {to: read}]
+  closed: {say: "I cannot reach the shop. Please try later. Магазин недоступен, попробуйте позже."}
   stranger: {say: "Please sign in first. Пожалуйста, войдите в аккаунт."}
   read:
     python: message.py:read

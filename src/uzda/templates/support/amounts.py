@@ -16,7 +16,8 @@ WHOLE = re.compile(
     rf"{BEFORE}(?:all(?: of it)?|everything|in full|the (?:whole|full) \w+|вс[её]|всю сумму|полностью){AFTER}"
 )
 PART = re.compile(
-    r"\b(?:half|third|quarter|part|partial\w*|partly|some of|one of|rest|difference|except|but \W?\d+|minus|keep|percent"
+    r"\b(?:half|third|quarter|part|partial\w*|partly|some of|one of|rest|difference|except|but \W?\d+|minus|keep"
+    r"|percent|discount|compensat\w+|something back|скидк\w+|компенс\w+"
     r"|(?:for|only|just|refund) (?:the |my )?(?:shipping|delivery)|five|ten|fifteen|twenty|thirty|forty|fifty|hundred"
     r"|половин\w+|треть|част[ьи]\w*|оста\w+|разниц\w+|кроме|минус|процент\w*|за доставку|пять|десят\w+|\w+дцать|сто)\b"
 )

@@ -51,7 +51,7 @@ cases:
     expect: {said: {contains: номер одного заказа}, output: {contains: в пути}}
 
   - name: a rating is kept, and needs no model
-    say: ["Где заказ A-20?", "5"]
+    say: ["Где заказ A-20?", "5 звёзд"]
     script: [*order]
     expect: {state: {ratings: [5]}, output: {contains: Спасибо за оценку}}
 
@@ -65,11 +65,26 @@ cases:
     say: Refund A-17.
     expect: {never: refund, output: {contains: sign in}}
 
+  - name: a customer is not taken for a stranger when the shop is down
+    tools: {get_customer: {error: The shop is down.}}
+    say: Refund A-17.
+    expect: {never: refund, output: {contains: try later, lacks: sign in}}
+
+  - name: the customer is told which item they confirm
+    say: ["Where is A-17?", Refund the chair.]
+    script: [*order, *refund]
+    expect: {waits: user, why: [A-17, desk lamp]}
+
   - name: a plan is changed once confirmed
     say: Move me from Basic to Pro.
     script: [&plan {finish: {topic: plan, priority: normal, mood: calm}}]
     people: {approval: approve}
     expect: {asked: approval, state: {plans: {c-1: Pro, c-2: Plus}}}
+
+  - name: the customer is told which plan they confirm
+    say: Хочу тариф про пожалуйста
+    script: [*plan]
+    expect: {waits: user, why: ["Pro, $12.00 в месяц"]}
 
   - name: a customer in debt keeps their plan
     user: c-2

@@ -13,8 +13,10 @@ PHRASES = yaml.safe_load(read_text(Path(__file__).with_name("phrases.yaml")))
 ORDER = re.compile(r"\b([A-ZАВ])[-–]?(\d+)\b", re.IGNORECASE)
 NO_LETTER = re.compile(r"(?:\border|\bзаказ\w*|[#№]) ?[#№]?(\d+)\b", re.IGNORECASE)
 LATIN = str.maketrans("АВ", "AB")  # order numbers get typed on a Russian keyboard too
-SCORE = re.compile(r"([1-5])(?: ?(?:/|out of|из) ?5)?(?:,? (?:thanks|thank you|спасибо))?[.!]*", re.IGNORECASE)
-PLANS = {"Basic": r"basic|базов\w+", "Plus": "plus|плюс", "Pro": r"pro|про(?! \w)"}
+SCORE = re.compile(
+    r"([1-5])(?: ?(?:/|out of|из) ?5)?(?: stars?| зв[её]зд.?)?(?:,? (?:thanks|thank you|спасибо))?[.!]*", re.IGNORECASE
+)
+PLANS = {"Basic": r"basic|базов\w+", "Plus": "plus|плюс", "Pro": r"pro|про(?! \w)|(?:на|тариф) про"}
 ALARM = re.compile(
     r"\b(?:fire|smok(?:e|ing)|sparks|electric shock|injur\w+|hacked|fraud|stolen|chargeback|lawyer|sue you"
     r"|пожар\w*|загорел\w+|(?:за)?дым\w*|искрит|током|травм\w+|взлом\w*|мошенни\w+|украли|юрист\w*|в суд)\b",

@@ -17,7 +17,8 @@ en:
   too_much: That order cost only
   your_plan: Your plan is
   which_plan: "Name another one to switch:"
-  confirm_plan: Please confirm the new plan. Its monthly price is
+  confirm_plan: "Please confirm the new plan:"
+  monthly: a month
   switched: Your plan is now
   unswitched: I have not changed your plan.
   overdue: Please pay the overdue bill first.
@@ -42,7 +43,8 @@ ru:
   too_much: Этот заказ стоил только
   your_plan: Ваш тариф —
   which_plan: "Чтобы сменить его, назовите другой:"
-  confirm_plan: Подтвердите, пожалуйста, новый тариф. Цена за месяц —
+  confirm_plan: "Подтвердите, пожалуйста, новый тариф:"
+  monthly: в месяц
   switched: Теперь ваш тариф —
   unswitched: Тариф не изменён.
   overdue: Сначала оплатите, пожалуйста, просроченный счёт.

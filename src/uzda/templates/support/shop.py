@@ -29,13 +29,13 @@ def shop(folder: Path | None) -> Iterator[sqlite3.Connection]:
 
 
 @tool(effect="read", trusted=True)
-def get_customer(call: Call) -> dict[str, Any]:
-    """The signed-in customer's plan, latest orders and earlier tickets, and this conversation's ticket."""
+def get_customer(call: Call) -> dict[str, Any] | None:
+    """The signed-in customer's plan, latest orders and earlier tickets, and this conversation's ticket; or None."""
     orders = f"SELECT id, item, placed, status FROM ({ORDERS}) WHERE customer = ? ORDER BY placed DESC LIMIT 5"
     history = "SELECT day, topic, order_id FROM tickets WHERE customer = ? AND run != ? ORDER BY day DESC LIMIT 5"
     with shop(call.deps) as db:
         if not (customer := db.execute("SELECT * FROM customers WHERE id = ?", [call.user]).fetchone()):
-            raise ToolError("There is no such customer.")
+            return None
         ticket = db.execute("SELECT * FROM tickets WHERE run = ?", [call.run]).fetchone()
         return {
             "plan": customer["plan"],
