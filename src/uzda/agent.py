@@ -14,7 +14,7 @@ from uzda.contract.source import Source
 from uzda.data import clean, leaves, plain
 from uzda.host import Host
 from uzda.journal.events import Event, Resumed, Said, Verdict
-from uzda.journal.journal import Busy, Watch, own, read
+from uzda.journal.journal import Busy, Watch, own, read, read_many
 from uzda.models.base import Model
 from uzda.patterns.conversation import converse
 from uzda.run import desk
@@ -241,9 +241,8 @@ class Agent(Host):
 
     async def runs(self, *statuses: Status, limit: int = 100) -> list[Result]:
         """This agent's newest runs. One that is `waiting` with no requests has been answered, and needs `resume`."""
-        return [
-            await self.result(run) for run in await self.store.runs(statuses=statuses, agent=self.name, limit=limit)
-        ]
+        runs = await self.store.runs(statuses=statuses, agent=self.name, limit=limit)
+        return [self._result(it) async for it in read_many(self.store, runs)]
 
     async def inbox(self) -> list[Request]:
         return [request for request in await desk.inbox(self.store, self.name) if not request.expired]

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from uzda.agent import Agent
 from uzda.audit import patch
-from uzda.audit.backtest import CLAIMED, Case, rejudge, runs_of
+from uzda.audit.backtest import CLAIMED, Case, Found, capped, rejudge, runs_of
 from uzda.audit.check import numbers_in
 from uzda.contract.schema import Rule
 from uzda.contract.source import Source
 from uzda.data import leaves, pointed
+from uzda.journal.store import Store
 from uzda.run.terms import Terms
 from uzda.types import Json, UsageError
 
@@ -43,7 +44,8 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
     if not source.path:
         raise UsageError("A suggestion is a change to a contract file, and this agent has none.")
     _, runs = await runs_of(agent, of)
-    today, found = await rejudge(store, runs, terms), []
+    judged, found = await rejudge(store, runs, terms), []
+    today = capped(judged)
     for name, (grant, *_) in terms.grants.items():
         for number, rule in grant.rules if (grant.layer, grant.key) == (0, name) else ():
             if rule.level != "propose" or rule.by == "user":
@@ -58,8 +60,9 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
                 continue
             new = _rule(rule, [*test, *ranges])
             changed = Source(patch.with_rule(source.data, name, number, new)).parse()
-            after = await rejudge(store, runs, Terms(changed, agent.binding.python.tools))
-            if changes := [b for a, b in zip(today, after, strict=True) if a.now != b.now]:  # or flow would ask anyway
+            if changes := await _changes(
+                store, judged, name, Terms(changed, agent.binding.python.tools)
+            ):  # or flow asks
                 evidence = f"All {len(cases)} calls of {name}{words} were approved."
                 found.append(Suggestion(name, number, new, evidence, len(cases), bound, changes))
 
@@ -68,6 +71,14 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
         if inserted := patch.insert(patched, it.tool, it.before, it.rule):
             patched, it.in_diff = inserted, True
     return Advice(found, patch.diff(source.path, text, patched))
+
+
+async def _changes(store: Store, judged: list[Found], tool: str, terms: Terms) -> list[Case]:
+    """The new rule stands just before one that asks, so it can change only a run in which its tool would wait."""
+    runs = {case.run for case, _, _ in judged if case.tool == tool and case.now == "wait"}
+    after = [it for it in judged if it[0].run not in runs] + await rejudge(store, [*runs], terms)
+    before = {(it.run, it.step, it.at): it.now for it in capped(judged)}
+    return [it for it in capped(after) if before.get((it.run, it.step, it.at), it.now) != it.now]
 
 
 def _evidence(cases: list[Case], tool: str, rule: str, by: str | None) -> list[Case]:

@@ -4,16 +4,18 @@ Each call is judged in its run as that really went. What the model would have do
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Literal, NoReturn, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from uzda.agent import Agent
 from uzda.data import identity
 from uzda.journal.events import Event, Intended, Judged, Lookup, Marks, Resumed, Said, Settled
-from uzda.journal.ledger import NO_EFFECT, UNDO, CallState, Ledger
+from uzda.journal.ledger import UNDO, Ledger
+from uzda.journal.states import NO_EFFECT, CallState
 from uzda.journal.store import Claim, Store
 from uzda.run.claims import claims_of
 from uzda.run.context import Context, Missing, tool_marks
@@ -44,6 +46,10 @@ class Case(Struct):
     agent: str = ""
 
 
+Found: TypeAlias = tuple[Case, list[Claim], bool]
+"""A call, its claims, and whether it would keep them."""
+
+
 class Backtest(Struct):
     agent: str
     runs: int
@@ -54,7 +60,7 @@ class Backtest(Struct):
 async def backtest(agent: Agent, *, of: str | None = None) -> Backtest:
     """`of` names the agent whose runs are taken, if the changed contract goes by another name."""
     name, runs = await runs_of(agent, of)
-    cases = await rejudge(agent.store, runs, agent.binding.terms)
+    cases = capped(await rejudge(agent.store, runs, agent.binding.terms))
     changes = [case for case in cases if (case.now, case.by) != (case.was, case.was_by)]
     return Backtest(name, len(runs), len(cases), changes)
 
@@ -68,24 +74,28 @@ async def runs_of(agent: Agent, of: str | None) -> tuple[str, list[str]]:
     return name, await agent.store.runs(agent=name)
 
 
-async def rejudge(store: Store, runs: Sequence[str], terms: Terms) -> list[Case]:
-    """Every call of `runs`, oldest first."""
-    found = [it for run in runs for it in _replay(run, await store.events(run), terms)]
-    found.sort(key=lambda it: it[0].at)
+async def rejudge(store: Store, runs: Sequence[str], terms: Terms) -> list[Found]:
+    """Every call of `runs`, by the rules alone."""
+    return [it async for run, events in store.journals(runs) for it in _replay(run, events, terms)]
+
+
+def capped(found: Iterable[Found]) -> list[Case]:
+    """The oldest first, under `once`, budgets and `calls` too, as if those had held all along."""
+    cases = []
     held: defaultdict[str, deque[tuple[float, Decimal]]] = defaultdict(deque)
     totals: defaultdict[str, Decimal] = defaultdict(Decimal)
-    for case, claims, takes in found:  # `once`, budgets and `calls`, as if they had held all along
+    for case, claims, takes in sorted(found, key=lambda it: it[0].at):
         for claim in claims:
             while claim.period and held[claim.name] and held[claim.name][0][0] + claim.period <= case.at:
                 totals[claim.name] -= held[claim.name].popleft()[1]
         if over := next((it for it in claims if totals[it.name] + it.amount > it.cap), None):
-            case.now, case.rule, case.why = "refused", CLAIMED, over.why
-            case.by = ()
+            case = replace(case, now="refused", rule=CLAIMED, why=over.why, by=())
         elif takes:
             for claim in claims:
                 held[claim.name].append((case.at, claim.amount))
                 totals[claim.name] += claim.amount
-    return [case for case, _, _ in found]
+        cases.append(case)
+    return cases
 
 
 class _NoState(dict[str, object]):
@@ -93,8 +103,7 @@ class _NoState(dict[str, object]):
         raise Missing(f"state.{node}", {}, {})
 
 
-def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[tuple[Case, list[Claim], bool]]:
-    """Each call with its claims, and whether it would keep them."""
+def _replay(run: str, events: list[Event], terms: Terms) -> Iterator[Found]:
     ledger, cases = Ledger(run), []
     fresh: list[Lookup] = []  # reads since the last write or pause, which can stand in for a new look-up
     for event in events:

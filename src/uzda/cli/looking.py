@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from uzda.cli.output import AsJson, out
-from uzda.journal.journal import read
+from uzda.journal.journal import read, read_many
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import open_store
 from uzda.run import desk
@@ -31,18 +31,13 @@ def runs(
     async def tell() -> None:
         ids = await store.runs(statuses=[status] if status else (), agent=agent, limit=most)
         if json:
-            return out.value([Result(await read(store, id)).as_json() for id in ids])
-        for id in ids:
-            _list(await read(store, id))
-        if not ids or len(ids) == most:
-            write(
-                (
-                    f"These are the newest {most}; --limit shows more."
-                    if ids
-                    else f"There are no such runs in {store}.",
-                    "dim",
-                )
-            )
+            return out.value([Result(it).as_json() async for it in read_many(store, ids)])
+        async for ledger in read_many(store, ids):
+            _list(ledger)
+        if not ids:
+            write((f"There are no such runs in {store}.", "dim"))
+        elif len(ids) == most:
+            write((f"These are the newest {most}; --limit shows more.", "dim"))
 
     wait_for(tell())
 

@@ -1,5 +1,6 @@
 """Everything that can happen in a run. These classes are the stored format: fields may be added, never changed."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
@@ -208,3 +209,4 @@ _STORED = (
     | Intended | Doubted | Disproved | Settled | Cancelled | Ended | Rated
 )  # fmt: skip
 decode_event = msgspec.json.Decoder(_STORED, float_hook=Decimal).decode
+decode_events: Callable[[bytes], list[Event]] = msgspec.json.Decoder(list[_STORED], float_hook=Decimal).decode  # type: ignore[assignment]

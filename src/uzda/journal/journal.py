@@ -184,9 +184,19 @@ async def read(store: Store, run: str) -> Ledger:
     """The run as anyone may see it, with what has been posted to it."""
     run = check_id(run)
     mail = await store.mail(run)  # first, or an owner could move it into the journal between the two reads
-    ledger = Ledger(run, await store.events(run))
-    if not ledger.events:
+    if not (events := await store.events(run)):
         raise no_such_run(store, run)
+    return _with_mail(Ledger(run, events), mail)
+
+
+async def read_many(store: Store, runs: Sequence[str]) -> AsyncIterator[Ledger]:
+    """Likewise, with few queries. A run that has been erased meanwhile is left out."""
+    mail = {run: await store.mail(run) for run in {*await store.mailed()}.intersection(runs)}
+    async for run, events in store.journals(runs):
+        yield _with_mail(Ledger(run, events), mail.get(run, ()))
+
+
+def _with_mail(ledger: Ledger, mail: Sequence[Event]) -> Ledger:
     for event in mail:
         if not _known(ledger, event):
             ledger.apply(event)

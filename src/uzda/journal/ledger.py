@@ -2,9 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from uzda.data import identity
@@ -28,72 +26,12 @@ from uzda.journal.events import (
     Started,
 )
 from uzda.journal.scopes import ByScope
-from uzda.types import Args, Json, Request, Status, Usage
+from uzda.journal.states import NO_EFFECT, CallState, Spent, Turn
+from uzda.types import Args, Json, Request, Status
 
-NO_EFFECT = ("failed", "refused", "rejected")
-REJECTED_BEFORE = "rejected before"
 UNDO = "undo/"
 """How the steps that take effects back begin. All others begin with the number of their turn."""
-
-
-@dataclass(slots=True)
-class Spent:
-    steps: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: Decimal | None = None
-
-    def add(self, usage: Usage) -> None:
-        self.steps += 1
-        self.input_tokens += usage.input_tokens
-        self.output_tokens += usage.output_tokens
-        if usage.cost is not None:
-            self.cost = (self.cost or 0) + usage.cost
-
-
-@dataclass(slots=True)
-class Turn:
-    """What starts afresh with each message of the user."""
-
-    spent: Spent = field(default_factory=Spent)
-    seconds: float = 0
-    given_up: str | None = None
-    """Why, if a hand-over was turned down. That ends every branch."""
-    rejected: set[str] = field(default_factory=set)
-    handed_over: set[int | str] = field(default_factory=set)
-
-
-@dataclass(slots=True)
-class CallState:
-    """How far one call has come."""
-
-    tool: str = ""
-    args: Args | None = None
-    given: Args | None = None
-    """What to validate to get the function's values."""
-    judged: Judged | None = None
-    edited: bool = False
-    approvers: tuple[str | None, ...] = ()
-    """The `by` of each approval given for exactly `args`."""
-    request: Request | None = None
-    """The latest request since the last attempt."""
-    intents: tuple[Intended, ...] = ()
-    doubts: int = 0
-    """How many attempts may have taken effect."""
-    doubted: Doubted | None = None
-    settled: Settled | None = None
-
-    @property
-    def rejected(self) -> bool:
-        """Whether a person said no to it, now or earlier in the turn."""
-        if self.judged and self.judged.rule == REJECTED_BEFORE:
-            return True
-        return self.settled is not None and self.settled.outcome == "rejected"
-
-    @property
-    def acted(self) -> bool:
-        """Whether it has, or may have, taken effect."""
-        return bool(self.intents) and not (self.settled and self.settled.outcome in NO_EFFECT)
+_FROM_OUTSIDE, _OPENINGS = {Answered, Cancelled, Rated}, {Started, Said, Resumed}
 
 
 class Ledger:
@@ -138,59 +76,65 @@ class Ledger:
 
     def apply(self, event: Event) -> None:
         self.events.append(event)
-        if not isinstance(event, Answered | Cancelled | Rated):  # those come from outside, at any time
-            if not isinstance(event, Started | Said | Resumed):
-                self.turn.seconds += max(event.at - self._clock, 0)
+        if (kind := type(event)) not in _FROM_OUTSIDE:
+            if kind not in _OPENINGS and event.at > self._clock:
+                self.turn.seconds += event.at - self._clock
             self._clock = event.at
-        match event:
-            case Replied():
-                self.steps[event.step] = event
-                self.spent.add(event.reply.usage)
-                self.turn.spent.add(event.reply.usage)
-            case Judged():
-                self._judged(event, self.calls[event.step])
-            case Settled():
-                self._settled(event, self.calls[event.step])
-            case Checked():
-                self.steps[event.step] = event
-                self._mark(event.marks)
-                if event.about == "handover" and event.value:
-                    self.turn.handed_over.update(event.value["rules"])
-            case Intended():
-                call = self.calls[event.step]
-                call.intents, call.doubts = (*call.intents, event), call.doubts + 1
-                call.request = call.doubted = None
-                self.in_doubt[event.step] = {"args": call.args, "result": None, "seq": len(self.events)}
-            case Doubted():
-                self.calls[event.step].doubted = event
-            case Disproved():
-                self.calls[event.step].doubts = 0
-                del self.in_doubt[event.step]
-            case Asked():
-                self.asked.add(event.step, event)
-                self.requests[event.request.id] = self._open[event.request.id] = event
-                if event.request.kind in ("approval", "doubt"):
-                    self.calls[event.step].request = event.request
-                else:
-                    self.steps[event.step] = event
-            case Answered():
-                self._answered(event, self.requests[event.request])
-            case Started():
-                self.started = event
-            case Said():
-                self.said.append(event)
-                while self._unsettled:  # the turn before was stopped short of them
-                    self.counted[self.calls[step := self._unsettled.pop()].tool].discard(step)
-                self._hear(event)
-                self.status, self.ended, self.unheard = "running", None, False
-            case Resumed():
-                self.status, self.ended, self.unheard = "running", None, False
-            case Cancelled():
-                self.cancelled = event
-            case Ended():
-                self.status, self.ended = event.status, event
-                if event.status in ("done", "stopped", "cancelled"):  # another branch has ended the turn
-                    self._open.clear()
+        if fold := _FOLDS.get(kind):
+            fold(self, event)
+
+    def _started(self, event: Started) -> None:
+        self.started = event
+
+    def _said(self, event: Said) -> None:
+        self.said.append(event)
+        while self._unsettled:  # the turn before was stopped short of them
+            self.counted[self.calls[step := self._unsettled.pop()].tool].discard(step)
+        self._hear(event)
+        self._resumed(event)
+
+    def _resumed(self, _: Event) -> None:
+        self.status, self.ended, self.unheard = "running", None, False
+
+    def _replied(self, event: Replied) -> None:
+        self.steps[event.step] = event
+        self.spent.add(event.reply.usage)
+        self.turn.spent.add(event.reply.usage)
+
+    def _checked(self, event: Checked) -> None:
+        self.steps[event.step] = event
+        self._mark(event.marks)
+        if event.about == "handover" and event.value:
+            self.turn.handed_over.update(event.value["rules"])
+
+    def _asked(self, event: Asked) -> None:
+        self.asked.add(event.step, event)
+        self.requests[event.request.id] = self._open[event.request.id] = event
+        if event.request.kind in ("approval", "doubt"):
+            self.calls[event.step].request = event.request
+        else:
+            self.steps[event.step] = event
+
+    def _intended(self, event: Intended) -> None:
+        call = self.calls[event.step]
+        call.intents, call.doubts = (*call.intents, event), call.doubts + 1
+        call.request = call.doubted = None
+        self.in_doubt[event.step] = {"args": call.args, "result": None, "seq": len(self.events)}
+
+    def _doubted(self, event: Doubted) -> None:
+        self.calls[event.step].doubted = event
+
+    def _disproved(self, event: Disproved) -> None:
+        self.calls[event.step].doubts = 0
+        del self.in_doubt[event.step]
+
+    def _cancelled(self, event: Cancelled) -> None:
+        self.cancelled = event
+
+    def _ended(self, event: Ended) -> None:
+        self.status, self.ended = event.status, event
+        if event.status in ("done", "stopped", "cancelled"):  # another branch has ended the turn
+            self._open.clear()
 
     def _hear(self, message: Said | Answered) -> None:
         self.messages.append(message)
@@ -212,8 +156,8 @@ class Ledger:
         if marks and marks.secret:
             self.secret = self.secret or f"the result of {marks.secret}"
 
-    def _judged(self, event: Judged, call: CallState) -> None:
-        if not call.judged:
+    def _judged(self, event: Judged) -> None:
+        if not (call := self.calls[event.step]).judged:
             self.made.add(event.step, call)
         if call.args is not None and event.args != call.args:
             call.approvers = ()
@@ -223,7 +167,8 @@ class Ledger:
             self.counted[event.tool].add(event.step)
             self._unsettled.add(event.step)
 
-    def _settled(self, event: Settled, call: CallState) -> None:
+    def _settled(self, event: Settled) -> None:
+        call = self.calls[event.step]
         call.tool, call.settled = event.tool, event
         self._unsettled.discard(event.step)
         for asked in self.asked.under(event.step) if self._open and event.echo else ():  # a sub-agent has ended
@@ -239,8 +184,8 @@ class Ledger:
         if call.approvers and event.outcome not in ("refused", "rejected", "decided"):  # by all who had to
             self.approved.append((call.tool, call.args or {}))
 
-    def _answered(self, event: Answered, asked: Asked) -> None:
-        request = asked.request
+    def _answered(self, event: Answered) -> None:
+        request = (asked := self.requests[event.request]).request
         self.answers[request.id], self.unheard = event, True
         self._open.pop(request.id, None)
         if request.kind == "question" and event.verdict == "answered":
@@ -284,3 +229,22 @@ class Ledger:
     def seconds(self) -> float:
         """Working time in this turn, for a run that is working now."""
         return self.turn.seconds + time.time() - self._clock
+
+
+# A `match` would try the kinds one by one, which was a quarter of the time of reading a run.
+_FOLDS: dict[type[Event], Callable[[Ledger, Any], None]] = {
+    Started: Ledger._started,
+    Said: Ledger._said,
+    Resumed: Ledger._resumed,
+    Replied: Ledger._replied,
+    Checked: Ledger._checked,
+    Judged: Ledger._judged,
+    Asked: Ledger._asked,
+    Answered: Ledger._answered,
+    Intended: Ledger._intended,
+    Doubted: Ledger._doubted,
+    Disproved: Ledger._disproved,
+    Settled: Ledger._settled,
+    Cancelled: Ledger._cancelled,
+    Ended: Ledger._ended,
+}

@@ -3,8 +3,9 @@
 A `+` before a column keeps SQLite from using its index, and is taken out for PostgreSQL.
 """
 
+import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from itertools import chain
 from math import inf
@@ -16,14 +17,14 @@ from uzda.data import decode, encode
 from uzda.journal.alarms import Alarm, decode_alarm
 from uzda.journal.claims import settle, weigh
 from uzda.journal.database import BODY, Sql
-from uzda.journal.events import Event, decode_event
+from uzda.journal.events import Event, decode_event, decode_events
 from uzda.journal.sealing import subject
 from uzda.journal.store import Batch, Claim, Notice, Store
 from uzda.journal.tallies import Tallies, forget
 from uzda.types import Status, StoreError
 
 T = TypeVar("T")
-_ALL = 2**62
+_ALL, _AT_ONCE = 2**62, 32
 
 
 def _marks(values: Sequence[object]) -> str:
@@ -74,6 +75,19 @@ class SqlStore(Tallies, Store):
             event.run, event.seq = run, seq
         return events
 
+    async def journals(self, runs: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
+        for start in range(0, len(runs), _AT_ONCE):
+            found = await self._joined(some := runs[start : start + _AT_ONCE])
+            for run in filter(found.get, some):
+                (events,) = self._decoded(decode_events, [b"[%b]" % found[run]])
+                for seq, event in enumerate(events, 1):
+                    event.run, event.seq = run, seq
+                yield run, events
+            await asyncio.sleep(0)  # reading SQLite never yields
+
+    async def _joined(self, runs: Sequence[str]) -> dict[str, bytes]:
+        return await self._read(lambda db: dict(self._whole_runs(f"id IN ({_marks(runs)})", runs)(db)))
+
     async def runs(
         self,
         *,
@@ -99,8 +113,7 @@ class SqlStore(Tallies, Store):
 
     async def mentioning(self, runs: Sequence[str], text: str) -> set[str]:
         wanted = encode(text).decode()[1:-1].lower()
-        found = self._whole_runs(f"id IN ({_marks(runs)})", runs)
-        return await self._read(lambda db: {run for run, events in found(db) if wanted in events.decode().lower()})
+        return {run for run, events in (await self._joined(runs)).items() if wanted in events.decode().lower()}
 
     async def due(self, agent: str | None) -> list[str]:
         return await self._column(
@@ -204,6 +217,9 @@ class SqlStore(Tallies, Store):
 
     async def mail(self, run: str) -> list[Event]:
         return self._decoded(decode_event, await self._bodies("mail", "WHERE run = ? ORDER BY rowid", run))
+
+    async def mailed(self) -> list[str]:
+        return await self._column("SELECT DISTINCT run FROM mail")
 
     async def keep(self, digest: str, contract: bytes) -> None:
         if digest not in self._kept:

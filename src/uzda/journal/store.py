@@ -1,7 +1,7 @@
 """What the journal asks of a database."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import cache
 from importlib.util import find_spec
@@ -97,6 +97,9 @@ class Store(Protocol):
 
     async def events(self, run: str, after: int = 0) -> list[Event]: ...
 
+    def journals(self, runs: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
+        """The events of many runs, in that order, with few queries. A run that has gone is left out."""
+
     async def runs(
         self,
         *,
@@ -164,6 +167,9 @@ class Store(Protocol):
 
     async def mail(self, run: str) -> list[Event]:
         """What was posted and is not yet journalled."""
+
+    async def mailed(self) -> list[str]:
+        """The runs that have any."""
 
     def files(self, name: str) -> Path:
         """A private folder of this store on this machine."""

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct, json
 
-from uzda.journal.ledger import REJECTED_BEFORE
+from uzda.journal.states import REJECTED_BEFORE
 from uzda.metrics.skimming import Glimpse, Reply, Request, skim
 from uzda.run.judge import NOT_OFFERED
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from uzda.data import identity, plain
 from uzda.journal.events import Checked
-from uzda.journal.ledger import CallState
+from uzda.journal.states import CallState
 from uzda.run.run import Run
 from uzda.run.stops import Broken, Failure, Halt
 from uzda.types import Json, StepError

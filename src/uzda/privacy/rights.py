@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from uzda.data import plain
-from uzda.journal.journal import read
+from uzda.journal.journal import read_many
 from uzda.journal.store import Store, open_store
 from uzda.knowledge import shelves as kept
 from uzda.memory.records import FORMATS, Memory, Records, folder_of
@@ -51,8 +51,8 @@ async def export(user: str, *, store: Location = None, by: str | None = None) ->
     """All that is held of `user`, as plain data."""
     _named(user)
     opened, runs = open_store(store), []
-    for run in reversed(await opened.runs(user=user)):
-        result = Result(await read(opened, run))
+    async for ledger in read_many(opened, (await opened.runs(user=user))[::-1]):
+        result = Result(ledger)
         events = [{key: it for key, it in event.items() if key not in _NOT_THEIRS} for event in plain(result.events)]
         runs.append(result.as_json() | {"events": events})
     memories = [it for _, found in await _memories(opened, user) for it in found]
@@ -67,8 +67,7 @@ async def erase(user: str, *, store: Location = None, by: str | None = None, dry
     _named(user)
     opened = open_store(store)
     runs, shelves = await opened.runs(user=user), await _memories(opened, user)
-    ledgers = [await read(opened, run) for run in runs]
-    unfinished = [it.run for it in ledgers if it.status in UNFINISHED or it.in_doubt]
+    unfinished = [it.run async for it in read_many(opened, runs) if it.status in UNFINISHED or it.in_doubt]
     erasure = Erasure(len(runs), sum(len(found) for _, found in shelves), unfinished, not dry)
     if dry:
         return erasure

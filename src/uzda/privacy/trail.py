@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 
-from uzda.journal.events import Answered, Cancelled, Checked, Ended, Event, Judged, Settled, Started
-from uzda.journal.ledger import Ledger
+from uzda.journal.events import Answered, Asked, Cancelled, Checked, Ended, Event, Judged, Settled, Started
 from uzda.journal.store import open_store
 
 
@@ -26,19 +26,17 @@ async def audit_trail(
 ) -> AsyncIterator[Entry]:
     """Run by run, the oldest first, and then the store's notices, in which a user is only a digest."""
     opened = open_store(store)
-    for run in reversed(await opened.runs(user=user)):
-        ledger = Ledger(run, events := await opened.events(run))
-        for event in events[ledger.started.fork.events if events and ledger.started.fork else 0 :]:
-            for entry in _told(ledger, event) if event.at >= since else ():
-                yield Entry(
-                    event.at, run, getattr(event, "agent", "") or ledger.started.agent, ledger.started.user, *entry
-                )
+    async for run, events in opened.journals((await opened.runs(user=user))[::-1]):
+        started = cast(Started, events[0])
+        for event in events[started.fork.events if started.fork else 0 :]:
+            for entry in _told(events, event) if event.at >= since else ():
+                yield Entry(event.at, run, getattr(event, "agent", "") or started.agent, started.user, *entry)
     for it in await opened.notices(user):
         if it.at >= since:
             yield Entry(it.at, None, None, user or it.subject, it.action, it.detail, "", it.by)
 
 
-def _told(ledger: Ledger, event: Event) -> Iterator[tuple[str, str, str, str | None]]:
+def _told(events: list[Event], event: Event) -> Iterator[tuple[str, str, str, str | None]]:
     match event:
         case Started():
             yield "start", event.contract, event.ceiling, None
@@ -47,7 +45,7 @@ def _told(ledger: Ledger, event: Event) -> Iterator[tuple[str, str, str, str | N
         case Settled():
             yield "call", event.tool, event.outcome, None
         case Answered():
-            request = ledger.requests[event.request].request
+            request = next(it.request for it in events if isinstance(it, Asked) and it.request.id == event.request)
             who = None if event.verdict == "expired" else event.by or "the owner"
             yield request.kind, request.tool or "", event.verdict + " with changes" * bool(event.args), who
         case Checked(about="guard"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from uzda.data import clean, explain, plain
 from uzda.journal.events import Answered, Cancelled, Ended, Verdict
-from uzda.journal.journal import Busy, Watch, check_id, mail_key, mask, own, read
+from uzda.journal.journal import Busy, Watch, check_id, mail_key, mask, own, read, read_many
 from uzda.journal.ledger import Ledger
 from uzda.journal.store import Store
 from uzda.masking import environment
@@ -26,12 +26,12 @@ _HOW = {
 async def inbox(store: Store, agent: str | None = None) -> list[Request]:
     """The open requests, the oldest run's first."""
     runs = await store.runs(statuses=UNFINISHED, agent=agent)
-    return [request for run in reversed(runs) for request in (await read(store, run)).open_requests()]
+    return [request async for ledger in read_many(store, runs[::-1]) for request in ledger.open_requests()]
 
 
 async def due_runs(store: Store, agent: str | None = None) -> list[str]:
     """The waiting runs that could go on now, the oldest first."""
-    return [run for run in await store.due(agent) if (await read(store, run)).due]
+    return [ledger.run async for ledger in read_many(store, await store.due(agent)) if ledger.due]
 
 
 async def find(store: Store, id: str) -> tuple[Ledger, Request]:

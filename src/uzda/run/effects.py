@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from uzda.data import as_text, clean, plain
 from uzda.journal.events import Disproved, Doubted, Marks, Outcome, Settled
-from uzda.journal.ledger import CallState
+from uzda.journal.states import CallState
 from uzda.run.context import tool_marks
 from uzda.run.run import Run, log, trace
 from uzda.run.stops import Failure

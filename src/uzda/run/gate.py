@@ -10,7 +10,7 @@ from functools import partial
 
 from uzda.data import encode
 from uzda.journal.events import Intended, Judged, Settled
-from uzda.journal.ledger import CallState
+from uzda.journal.states import CallState
 from uzda.journal.store import Exhausted
 from uzda.run.claims import claims_of
 from uzda.run.effects import Deed

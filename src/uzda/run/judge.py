@@ -6,7 +6,7 @@ from typing import Any
 from uzda.contract.schema import Rule
 from uzda.data import explain, identity
 from uzda.journal.events import Checked, Judged, Marks
-from uzda.journal.ledger import REJECTED_BEFORE
+from uzda.journal.states import REJECTED_BEFORE
 from uzda.run.context import Context
 from uzda.run.flow import reasons_to_wait
 from uzda.run.terms import Grant

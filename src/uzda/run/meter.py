@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from uzda.journal.ledger import Ledger, Spent
+from uzda.journal.ledger import Ledger
+from uzda.journal.states import Spent
 from uzda.run.stops import OverLimit
 from uzda.run.terms import Terms
 

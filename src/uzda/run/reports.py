@@ -5,7 +5,8 @@ from itertools import count, takewhile
 
 from uzda.data import as_text
 from uzda.journal.events import Settled
-from uzda.journal.ledger import CallState, Ledger
+from uzda.journal.ledger import Ledger
+from uzda.journal.states import CallState
 
 INSTEAD = "/instead"
 BEGAN = "/began"

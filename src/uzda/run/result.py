@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from uzda.journal.events import Event
-from uzda.journal.ledger import Ledger, Spent
+from uzda.journal.ledger import Ledger
+from uzda.journal.states import Spent
 from uzda.types import Args, Json, Request, Status, UzdaError
 
 

@@ -23,8 +23,8 @@ async def drop(store: Store, runs: Sequence[str]) -> None:
                 raise Busy(f"Run {run} is at work. Try again when it has stopped.")
             held.callback(release)
         notes = store.files("workspace")
-        for run in runs if any(notes.iterdir()) else ():
-            for event in await store.events(run):
+        async for run, events in store.journals(runs if any(notes.iterdir()) else ()):
+            for event in events:
                 for suffix in ("", ".made", ".part") if isinstance(event, Intended) else ():
                     (notes / f"{note_name(call_key(run, event.step))}{suffix}").unlink(missing_ok=True)
         await store.drop(runs)

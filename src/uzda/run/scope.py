@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 from uzda.contract.model import Models
 from uzda.data import plain
 from uzda.journal.journal import Journal
-from uzda.journal.ledger import Spent
+from uzda.journal.states import Spent
 from uzda.models.base import Message, Model
 from uzda.run.meter import Meter
 from uzda.run.screening import Guards

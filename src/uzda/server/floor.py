@@ -14,7 +14,7 @@ from fastapi import HTTPException
 
 from uzda.agent import Agent
 from uzda.journal.events import Answered, Delta, Ended, Event, Said
-from uzda.journal.journal import Busy, read
+from uzda.journal.journal import Busy, read_many
 from uzda.run.driver import INTERRUPTED
 from uzda.run.result import Result
 from uzda.types import UsageError, UzdaError
@@ -170,10 +170,10 @@ class Floor(ABC):
     async def _broken_off(self) -> AsyncIterator[tuple[Agent, str]]:
         """The runs that a shutdown has interrupted."""
         for agent in self.agents.values():
-            for run in reversed(await self.store.runs(statuses=("failed",), agent=agent.name)):
-                await asyncio.sleep(0)
-                if (ended := (await read(self.store, run)).ended) and (ended.why or "").startswith(INTERRUPTED):
-                    yield agent, run
+            failed = await self.store.runs(statuses=("failed",), agent=agent.name)
+            async for ledger in read_many(self.store, failed[::-1]):
+                if ledger.ended and (ledger.ended.why or "").startswith(INTERRUPTED):
+                    yield agent, ledger.run
 
     def close(self) -> None:
         self.closes = self.closes or time.monotonic() + self.grace

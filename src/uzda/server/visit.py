@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from uzda.agent import Agent
 from uzda.data import encode
 from uzda.journal.events import Asked, Said, Verdict
-from uzda.journal.journal import Busy, read
+from uzda.journal.journal import Busy, read, read_many
 from uzda.journal.ledger import Ledger
 from uzda.run import desk, messages
 from uzda.run.result import Result
@@ -63,12 +63,8 @@ class Visit:
         else:
             ids = await self.floor.store.runs(after=after, limit=limit + 1, **which)
             last = ids[limit - 1] if ids[limit:] else None
-        ledgers = []
-        for run in ids[:limit]:
-            with suppress(UsageError):  # it has just been erased
-                ledgers.append(await read(self.floor.store, run))
-            await asyncio.sleep(0)
-        return [Result(it) for it in ledgers if may_see(self.caller, it.started)], last
+        ledgers = read_many(self.floor.store, ids[:limit])
+        return [Result(it) async for it in ledgers if may_see(self.caller, it.started)], last
 
     async def say(self, agent: Agent, text: str, **options: Any) -> Job:
         """`agent.run` as the caller. It returns once the message is on disk, and the work goes on."""
