@@ -5,7 +5,7 @@
 soak: 20 callers at a time, out of 500 users, start runs, stream them, and have an operator approve, rate and search
 them; each request also leaves a notice for a webhook. Growth is between the medians of the second and last tenth.
 overload: 3,000 callers start at once on a server that takes 200, and come back as `Retry-After` says.
-fuzz: the `schemathesis` command, on every route of /openapi.json.
+fuzz: the `schemathesis` command, on every route of /openapi.json. It fails if any answer is a server error.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import random
 import resource
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -99,13 +100,13 @@ async def fuzz(folder, model, options):
     async with started("uzda", folder, model, "--rate", "1000000") as (session, _):
         reply = await session.post(RUNS, json={"text": task("t", 1)}, headers=user)
         run = (await reply.json())["run"]
-        known = {"agent": "reader", "run": run, "id": f"{run}-1"}
+        known = {"path.agent": "reader", "path.run": run, "path.id": f"{run}-1", "body.model": "reader"}
         (folder / "schemathesis.toml").write_text(
-            "[parameters]\n" + "".join(f'"path.{k}" = "{v}"\n' for k, v in known.items())
+            "[parameters]\n" + "".join(f'"{k}" = "{v}"\n' for k, v in known.items())
         )
         words = ["run", f"{reply.url.origin()}/openapi.json", "-H", f"Authorization: {boss['Authorization']}"]
         words += ["--checks", "not_a_server_error", "-n", str(options.examples)]
-        await (await asyncio.create_subprocess_exec("schemathesis", *words, cwd=folder)).wait()
+        return await (await asyncio.create_subprocess_exec("schemathesis", *words, cwd=folder)).wait()
 
 
 async def main(options):
@@ -114,7 +115,7 @@ async def main(options):
         with tempfile.TemporaryDirectory() as made:
             for file in ("agent.yaml", "pages.py"):
                 shutil.copy(HERE / file, made)
-            await {"soak": soak, "overload": overload, "fuzz": fuzz}[options.trial](Path(made), model, options)
+            return await {"soak": soak, "overload": overload, "fuzz": fuzz}[options.trial](Path(made), model, options)
 
 
 if __name__ == "__main__":
@@ -122,4 +123,4 @@ if __name__ == "__main__":
     parser.add_argument("trial", choices=["soak", "overload", "fuzz"])
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--examples", type=int, default=200)
-    asyncio.run(main(parser.parse_args()))
+    sys.exit(asyncio.run(main(parser.parse_args())))

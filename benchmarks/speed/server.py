@@ -10,6 +10,7 @@ from aiohttp import web
 from clients import ANSWER, MODEL, PAGE_END, WORD
 
 TASK = re.compile(rb"Task ([\w-]+): read (\d+) pages, thinking for (\d+) ms, and say (\d+) words")
+OTHER = b"other", b"1", b"0", b"0"  # any other text, such as the fuzzer's, is taken to ask for one page
 STREAM = re.compile(rb'"stream":\s*true')
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
@@ -39,7 +40,7 @@ class Server:
     async def _reply(self, request: web.Request) -> web.StreamResponse:
         self.first = self.first or time.perf_counter()
         body = await request.read()
-        name, steps, latency, words = TASK.search(body).groups()
+        name, steps, latency, words = found.groups() if (found := TASK.search(body)) else OTHER
         self.seen[name.decode()].append(read := body.count(b'"tool_call_id"'))
         self.shortened |= body.count(PAGE_END.encode()) < read
         await asyncio.sleep(int(latency) / 1000)
