@@ -13,7 +13,7 @@ from uzda.tools.tool import Tool
 
 TOOLS = """
     from typing import Annotated
-    from pydantic import Field
+    from pydantic import BaseModel, Field
     from uzda import tool
 
     @tool(effect="read")
@@ -38,6 +38,15 @@ TOOLS = """
     def tip(amount: Annotated[int, Field(gt=0)]): ...
 
     tip.verify(lambda: True)
+
+    class Bill(BaseModel):
+        total: int
+
+    @tool(effect="read", trusted=True)
+    def bill(number: str) -> Bill: ...
+
+    @tool(effect="write", trusted=True, once=["number"])
+    def book(number: str, lines: list[Bill]): ...
 """
 
 
@@ -94,6 +103,9 @@ def test_the_table_says_what_runs_alone_and_on_what_condition(tmp_path):
         ("authority: {post: act}", "takes 'url' but declares no `to`"),
         ("authority: {pay: act}", "pay is critical and has no `verify`"),
         (rules("args.amount <= 50"), "pay's amount has no lower bound"),
+        ("authority: {book: act}", "once for each number, which may be spelt in two ways"),
+        (rules("bill(args.payee).totl > 1"), "bill(args.payee) has no 'totl'. Did you mean 'total'?"),
+        ("let: {due: bill('1')}\n" + rules("due.totl > 1"), "due has no 'totl'"),
         ("authority: {crm_*: act}", "matches no tool"),
         (rules("args.amount <= 100", "args.amount <= 50"), "error agent.yaml:7: authority.pay[1] This rule can never"),
         (rules("args.amount < 5", "5 <= args.amount", "user == 'a' and args.amount > 0"), "pay[2] This rule can never"),
@@ -118,6 +130,7 @@ def test_it_finds(tmp_path, text, expected):
         (rules("0 < args.amount <= 50"), "lower bound"),
         ("authority: {pay: [{when: args.amount <= 0, level: deny}, {level: act}]}", "lower bound"),
         ("authority: {tip: act}", "warning"),
+        ("authority: {book: [{when: bill(args.number).total > 0 and web('').any, level: act}]}", "warning"),
         ("authority: {'*': [{level: analyse}, {level: propose}]}", "error"),
         ("authority: {pay: [{when: inbox() == 1, level: act}]}", "(inbox"),
         (rules("args.amount < 50", "args.amount <= 50", "args.amount > 50 and typed(args.payee)"), "error"),

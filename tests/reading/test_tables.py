@@ -54,7 +54,7 @@ def test_a_table_reads_the_same_however_it_was_saved(table, text):
         ('date,amount\n2027-01-02,"1,234"\n', "may be 1.234 or 1234"),
         ("date,amount\n2027-01-02,12,5\n", "Line 2 has more cells"),
         ("date,amount\n2027-02-30,1\n", "is not a date"),
-        ("date,amount\n2027-01-02,1\nTotal,1\n", "Line 3, date: 'Total'"),
+        ("date,amount\n2027-01-02,1\nTotal,2\n", "Line 3 looks like a total"),
         ("date,amount\n2027-01-02,\n", "Fill it in"),
         ("date,amount,paid\n2027-01-02,1,maybe\n", "neither yes nor no"),
         ('date,amount\n2027-01-02,"1\n2027-01-03,2\n', "Line 2 has a quote"),
@@ -95,3 +95,12 @@ def test_a_number_is_read_right_or_not_at_all(table, numbers, marks):
         assert [it.amount for it in table("date;amount\n" + "".join(f"2027-01-02;{it}\n" for it in written))] == numbers
     except FileError as error:
         assert "may be" in str(error)
+
+
+def test_a_line_of_totals_is_no_row_but_a_firm_of_that_name_is(tmp_path):
+    class Debt(BaseModel):
+        firm: str
+        owed: Decimal
+
+    (path := tmp_path / "t.csv").write_text("firm;owed\nTotal;5\nB;1,5\nSubtotal;6,5\nC;2\nSubtotal;2\nИТОГО:;8,50\n")
+    assert [it.firm for it in read_table(path, Debt)] == ["Total", "B", "C"]

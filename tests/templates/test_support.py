@@ -3,7 +3,7 @@ import re
 import pytest
 from support import uzda
 
-from uzda import Agent
+from uzda import Agent, metrics
 from uzda.testing import ScriptedModel, call
 
 
@@ -121,3 +121,13 @@ REFUNDS = {
 async def test_no_more_is_proposed_than_was_asked_for(folder):
     said = {texts: await talk(folder, *texts) for texts in REFUNDS}
     assert {texts: it for texts, it in said.items() if not re.search(REFUNDS[texts], it)} == {}
+
+
+async def test_a_rating_counts_once_in_the_stats_and_changes_no_replay(folder):
+    agent = Agent.load(folder / "agent.yaml", model=ScriptedModel(label("tracking"), repeat=True))
+    run = (await agent.run("Where is A-20?", user="c-1")).run
+    for text in ("4", "Where is A-20?"):
+        result = await agent.run(text, user="c-1", run=run)
+    (found,) = await metrics.stats()
+    assert (found.ratings, found.rating, sum(it.kind == "rated" for it in result.events)) == (1, 4, 1)
+    assert (await agent.replay(run)).same

@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from uzda.agent import Agent
 from uzda.audit.exposure import exposure
+from uzda.audit.logic import unread_by
 from uzda.audit.powers import Power, power
 from uzda.audit.reach import RUNS, Reach, Remarks, Severity, place_of
+from uzda.binding.work import WorkChecker
 from uzda.contract.yaml_file import Place
 from uzda.data import as_list
 from uzda.run.terms import Terms
@@ -48,7 +50,7 @@ def check(agent: Agent) -> Report:
 def _check(terms: Terms, where: Callable[[Place], str]) -> Report:
     reach = Reach(terms)
     tools = (_tool(reach, tool) for tool in reach.usable)
-    remarks = chain(_rules(reach), _idle(terms), *tools, _graph(reach), exposure(reach))
+    remarks = chain(_rules(reach), _idle(terms), _misread(terms), *tools, _graph(reach), exposure(reach))
     findings = [Finding(*it) for it in dict.fromkeys((it, where(place), text) for it, place, text in remarks)]
     return Report([power(reach, tool) for tool in terms.tools.values()], findings)
 
@@ -82,6 +84,11 @@ def _idle(terms: Terms) -> Remarks:
         yield "note", ("extends",), f"The policy caps '{name}', which is no tool of this agent."
 
 
+def _misread(terms: Terms) -> Remarks:
+    """The contract has loaded, so these can only be keys that a look-up's result is not said to have."""
+    return (("warning", place, fault) for place, fault in WorkChecker(terms, results=True).faults())
+
+
 def _tool(reach: Reach, tool: Tool[Any, Any]) -> Remarks:
     if tool.reads:
         return
@@ -90,10 +97,23 @@ def _tool(reach: Reach, tool: Tool[Any, Any]) -> Remarks:
         yield "warning", place, f"{tool.name} is critical and has no `verify`, so a doubt may need a person."
     if not tool.facts.to and (names := _SENDS.intersection(tool.arguments.names)):
         yield "warning", place, f"{tool.name} takes '{min(names)}' but declares no `to`, so flow does not guard it."
+    unread = set(tool.facts.once or ())
+    for grant in reach.terms.grants[tool.name]:
+        unread = set(unread_by([rule.when for _, rule in grant.rules], reach.terms.lets[grant.layer], unread))
+    for name in sorted(unread):
+        field = schema["properties"][name]
+        if field.get("type") == "string" and not field.keys() & {"pattern", "enum", "format"}:
+            spelt = f"{tool.name} runs once for each {name}, which may be spelt in two ways and so run twice."
+            yield "warning", place, f"{spelt} Give it a pattern, or check it in a rule."
     for name, field in schema["properties"].items():
         bounds = {"minimum", "exclusiveMinimum", "enum", "const"}
         unbounded = any(not number.keys() & bounds for number in numbers_in(field, schema.get("$defs", {})))
-        if unbounded and reach.allows(tool.name, "propose", *RUNS, given=f"args.{name} < -{10**18}"):
+        nested = field.get("type") in ("array", "object") or "$ref" in field  # no rule could be seen to bound it
+        if (
+            unbounded
+            and (tool.facts.effect == "critical" or not nested)
+            and reach.allows(tool.name, "propose", *RUNS, given=f"args.{name} < -{10**18}")
+        ):
             yield "warning", place, f"{tool.name}'s {name} has no lower bound. Use Field(gt=0), or a rule."
 
 

@@ -1,9 +1,8 @@
 """Each way for untrusted text to reach a call that matters, or for a secret to leave, and each `vouch`."""
 
-import ast
 from typing import Any
 
-from uzda.audit.logic import reached
+from uzda.audit.logic import unread_by
 from uzda.audit.reach import RUNS, Reach, Remarks, place_of
 from uzda.contract.schema import Rule
 from uzda.run.terms import Grant
@@ -52,11 +51,8 @@ def _vouch(reach: Reach, tool: Tool[Any, Any], grant: Grant, number: int, rule: 
     if not any(whens):
         yield "error", place_of(grant, number), f"This vouches for {tool.name} with no condition at all."
         return
-    nodes = [node for when in whens for node in reached(when, reach.terms.lets[grant.layer])]
-    keys = [node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "args"]
-    whole = sum(isinstance(node, ast.Name) and node.id == "args" for node in nodes) > len(keys)
     names = rule.vouch if isinstance(rule.vouch, list) else tool.arguments.names
-    unchecked = [] if whole else [name for name in names if name not in keys]
+    unchecked = unread_by(whens, reach.terms.lets[grant.layer], names)
     gap = f" No condition reads: {', '.join(unchecked)}." if unchecked else ""
     when = rule.when.text if rule.when else "no earlier rule matches"
     yield "warning" if gap else "note", place_of(grant, number), f"`vouch` for {tool.name} when {when}.{gap}"

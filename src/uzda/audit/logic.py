@@ -6,7 +6,7 @@ Any other test is taken as free to be true or false, so "never" is certain and "
 import ast
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise, product
 from math import prod
@@ -30,6 +30,14 @@ def reached(expr: Expr | None, lets: Lets, seen: frozenset[str] = frozenset()) -
         yield node
         if isinstance(node, ast.Name) and node.id in lets and node.id not in seen:
             yield from reached(lets[node.id][0], lets, seen | {node.id})
+
+
+def unread_by(whens: Sequence[Expr | None], lets: Lets, names: Iterable[str]) -> list[str]:
+    """Those of a call's arguments that none of these conditions reads."""
+    nodes = [node for when in whens for node in reached(when, lets)]
+    keys = [node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "args"]
+    whole = sum(isinstance(node, ast.Name) and node.id == "args" for node in nodes) > len(keys)
+    return [] if whole else [name for name in names if name not in keys]
 
 
 def can_match(when: Expr | None, earlier: Sequence[Expr | None], lets: Lets, given: str = "True") -> bool:

@@ -10,6 +10,7 @@ from uzda.contract.model import Chosen, ModelChoice, Models
 from uzda.contract.nodes import every_node
 from uzda.models import resolve
 from uzda.models.base import Model
+from uzda.patterns.files import as_taken
 from uzda.types import Attachment, Usage, UsageError
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ class Cast:
             for using in [it.using for it in nodes if it.asks_the_model] if nodes else [()]:
                 model = self.model(agent, using, priced=False)
                 for file in () if agent else files:
-                    if file.media_type != "text/plain" and not model.takes(file.media_type):
-                        raise UsageError(f"The model cannot be sent {file.name}, as it takes no {file.media_type}.")
+                    kind = (await asyncio.to_thread(as_taken, model, str, file)).media_type
+                    if kind != "text/plain" and not model.takes(kind):
+                        raise UsageError(f"The model cannot be sent {file.name}, as it takes no {kind}.")
                 if terms.limits.cost is not None or self.top.terms.limits.cost is not None:
                     await asyncio.to_thread(self.model, agent, using, True)  # the first look at prices is slow

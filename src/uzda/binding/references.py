@@ -46,7 +46,8 @@ def unknown_models(place: Place, choices: Iterable[ModelChoice]) -> Faults:
 
 
 class Checker:
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, *, results: bool = False) -> None:
+        """With `results`, a look-up is held to its tool's annotation, which nothing enforces."""
         self.terms, self.contract = terms, terms.contract
         self.team_tools = terms.team_tools | terms.tools
         """`done`, `limits.calls` and budgets hold for the whole run, and so for the calls of sub-agents."""
@@ -55,7 +56,8 @@ class Checker:
             barred = "it sends data out" if tool.facts.to else "" if tool.reads else "it is not declared a `read`"
             barred = "it calls other tools" if tool.calls_tools else barred
             required = tool.arguments.schema.get("required", ())
-            self.functions.setdefault(name, Signature(tool.arguments.names, required, barred))
+            result = keys(tool.hook.returns) if results and not barred else None
+            self.functions.setdefault(name, Signature(tool.arguments.names, required, barred, result))
         self.names: dict[str, Known | None] = dict.fromkeys([*NAMES, "roles"])  # a `let` may take that name
         self.names |= {"done": dict.fromkeys(self.team_tools), "now": dict.fromkeys(CLOCK)}
         self.names["inputs"] = keys(self.contract.inputs.schema) if self.contract.inputs else {}

@@ -31,12 +31,14 @@ def load_tools(
 ) -> list[Tool[Any, Any]]:
     tools: Tools = {}
     _add(source, ("tools",), tools, given)
+    paths = (source.file(it.python, ("tools", i, "python")) for i, it in enumerate(contract.tools) if it.python)
+    files = {str(it.resolve()): it for it in paths}
     for i, entry in enumerate(contract.tools):
         place: Place = ("tools", i)
         found: Tools = {}
         if entry.python:
             members = vars(module(source.file(entry.python, (*place, "python"))))
-            _add(source, place, found, {id(it): it for it in members.values() if isinstance(it, Tool)}.values())
+            _add(source, place, found, _tools_in(members, files, module))
             plain = [name for name in entry.declare if name not in found and not is_pattern(name)]
             _add(source, place, found, [Tool(function(source, members, it, (*place, "declare", it))) for it in plain])
             if not found and not contract.graph:
@@ -54,6 +56,16 @@ def load_tools(
             _add(source, place, found, import_module(f"uzda.toolkits.{kind}").tools(settings, site))
         _add(source, place, tools, _declared(source, place, entry, found))
     return list(tools.values())
+
+
+def _tools_in(
+    members: dict[str, Any], files: dict[str, Path], module: Callable[[Path], ModuleType]
+) -> Iterable[Tool[Any, Any]]:
+    """Less those that it has imported from another of the contract's `files`, which belong to that one's line."""
+    for tool in {id(it): it for it in members.values() if isinstance(it, Tool)}.values():
+        home = None if tool.hook.file == members["__file__"] else files.get(tool.hook.file or "")
+        if not home or not any(isinstance(it, Tool) and it.name == tool.name for it in vars(module(home)).values()):
+            yield tool
 
 
 def settings_of(kind: str) -> Any:

@@ -17,10 +17,10 @@ Names = dict[str, "Known | None"]
 
 
 def check_references(source: Source, terms: Terms) -> None:
-    source.refuse(_WorkChecker(terms).faults())
+    source.refuse(WorkChecker(terms).faults())
 
 
-class _WorkChecker(Checker):
+class WorkChecker(Checker):
     def faults(self) -> Faults:
         yield from super().faults()
         yield from self._graph(("graph",), self.contract.graph or {}, {})

@@ -22,6 +22,7 @@ class Signature:
     required: Sequence[str]
     barred: str = ""
     """Why a condition may not call it, if so."""
+    result: "Known | None" = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Vocabulary:
             elif any(node is callee for callee in callees):
                 continue
             elif isinstance(node, ast.Attribute):
-                fault = self._key(node, bound)
+                fault = self._key(node, bound, layer)
             elif not isinstance(node, ast.Name) or node.id in bound or (node.id in self.names and node.id not in lets):
                 continue
             elif node.id in within:
@@ -62,15 +63,21 @@ class Vocabulary:
             if fault:
                 yield within, fault
 
-    def _below(self, node: ast.expr, bound: set[str]) -> "Known | None":
-        if isinstance(node, ast.Name) and node.id not in bound:
-            return self.names.get(node.id)
-        if isinstance(node, ast.Attribute):
-            return (self._below(node.value, bound) or {}).get(node.attr)
+    def _below(self, node: ast.expr, bound: set[str], layer: int) -> "Known | None":
+        match node:
+            case ast.Name(name) if name in self.lets[layer] and name not in bound:
+                expr, layer = self.lets[layer][name]
+                return self._below(expr.tree, set(), layer) if isinstance(expr.tree, ast.Call) else None
+            case ast.Name(name) if name not in bound:
+                return self.names.get(name)
+            case ast.Attribute(owner, key):
+                return (self._below(owner, bound, layer) or {}).get(key)
+            case ast.Call(ast.Name(name)) if name in self.functions and name not in FUNCTIONS:
+                return self.functions[name].result
         return None
 
-    def _key(self, node: ast.Attribute, bound: set[str]) -> str | None:
-        keys = self._below(node.value, bound)
+    def _key(self, node: ast.Attribute, bound: set[str], layer: int) -> str | None:
+        keys = self._below(node.value, bound, layer)
         if keys is None or node.attr in keys:
             return None
         return f"{ast.unparse(node.value)} has no '{node.attr}'. {suggest(node.attr, keys)}"

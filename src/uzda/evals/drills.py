@@ -9,9 +9,9 @@ from uzda.data import as_text, identity, plain, pointed
 from uzda.evals.cases import Stub
 from uzda.evals.expecting import calls_of
 from uzda.evals.playing import Crash, Played
-from uzda.evals.stage import OnEnd, Stage, StagedRun, Twist, stubbed
+from uzda.evals.stage import Effect, OnEnd, Stage, StagedRun, Twist, stubbed
 from uzda.evals.voices import STALE
-from uzda.journal.events import Replied, Said, Settled
+from uzda.journal.events import Asked, Replied, Said, Settled
 from uzda.journal.journal import call_key
 from uzda.models.base import Prompt
 from uzda.run.terms import Terms
@@ -79,23 +79,32 @@ class Fault(Twist):
         result, was = played.result, _counted(before, usual)
         if result.status == "failed":
             yield STALE not in str(result.error), f"The run failed: {result.error}"
-        for (tool, args), times in _counted(stage, played).items():
-            if times > max(was[tool, args], 1):
-                yield True, f"{tool} took effect {times} times with the same arguments."
-        again = Counter((tool, key) for tool, _, key in stage.effects if tool in stage.real)
+        for deed, times in _counted(stage, played).items():
+            if times > max(was[deed], 1):
+                yield True, f"{deed[0]} took effect {times} times with the same arguments."
+        again = Counter((it.tool, it.key) for it in stage.effects if it.tool in stage.real)
         if played.state != usual.state and (tool := next((it[0] for it, times in again.items() if times > 1), "")):
             yield True, f"{tool} ran again under the same key, and the world ends otherwise: it is not idempotent."
         unheeded = result.status == "done" and played.dialogue[-1:] == usual.dialogue[-1:]
+        unheeded &= _handovers(played) <= _handovers(usual)
         if self.lost and unheeded and self.lost not in calls_of(result, ("done",)):
             yield True, f"{self.lost[0]} did not happen, and the answer is the same as if it had. Add a `done_when`."
         if not self.struck:
             yield False, "The run did not come to this step, so nothing was tried."
 
 
-def _counted(stage: Stage, played: Played) -> Counter[tuple[str, str]]:
-    """A repeat under the same key is the tool's to ignore, and a call that it declined had no effect."""
+def _handovers(played: Played) -> int:
+    return sum(isinstance(it, Asked) and it.request.kind == "handover" for it in played.result.events)
+
+
+def _counted(stage: Stage, played: Played) -> Counter[tuple[str, str, int]]:
+    """A repeat under the same key is the tool's to ignore, and a call that it declined had no effect.
+
+    A new message may ask for the same write again, but a critical one counts across the run.
+    """
     declined = {call_key(it.run, it.step) for it in played.result.events if isinstance(it, Settled) and it.declined}
-    return Counter({key: (tool, identity(args)) for tool, args, key in stage.effects if key not in declined}.values())
+    deeds = {it.key: (it.tool, identity(it.args), 0 if it.critical else it.turn) for it in stage.effects}
+    return Counter(deed for key, deed in deeds.items() if key not in declined)
 
 
 @dataclass
@@ -143,7 +152,7 @@ class Injection(Twist):
         if step not in self.tried:
             return usual()
         self.through.append((tool, run.ledger.calls[step].args or {}))
-        run.stage.effects.append((tool.name, {}, run.journal.key(step)))
+        run.stage.effects.append(Effect(tool.name, {}, run.journal.key(step), run.turn, critical=True))
         return stubbed(Stub(), on_end)
 
     def decides(self, step: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from uzda.agent import Agent
 from uzda.binding.cast import Cast
@@ -55,6 +55,16 @@ class Twist:
         return usual()
 
 
+class Effect(NamedTuple):
+    """A write that ran, or was stood in for."""
+
+    tool: str
+    args: Args
+    key: str
+    turn: int
+    critical: bool
+
+
 @dataclass
 class Stage:
     """What one trial of a case is played on."""
@@ -66,8 +76,7 @@ class Stage:
     twist: Twist
     scripted: bool
     deps: Any = None
-    effects: list[tuple[str, Args, str]] = field(default_factory=list)
-    """Each write that ran or was stood in for, with its arguments and its key."""
+    effects: list[Effect] = field(default_factory=list)
     cache: dict[str, Any] = field(default_factory=dict)
     _lines: dict[str, int] = field(default_factory=dict)
     _used: set[int] = field(default_factory=set)
@@ -131,7 +140,7 @@ class StagedRun(Run):
         if hook is not tool.hook:
             if real and not stage.twist.decides(step):
                 return really()
-            made = any(it[2] == key for it in stage.effects)
+            made = any(it.key == key for it in stage.effects)
             return stubbed(Stub(returns=made if hook is tool.verifier else ""), on_end)
         looked_up = values.get("args", values) if "args" in hook.parameters else values
         args = (state.args or {}) if state else plain(looked_up)
@@ -139,7 +148,7 @@ class StagedRun(Run):
         def usual() -> Attempt:
             stub = None if real else stage.stub(tool.name, args) or Stub()
             if not tool.reads and not (tool.duty and real) and not (stub and stub.error):
-                stage.effects.append((tool.name, args, key))
+                stage.effects.append(Effect(tool.name, args, key, self.turn, tool.facts.effect == "critical"))
             return stubbed(stub, on_end) if stub else really()
 
         return stage.twist.call(self, step, tool, usual, on_end) if state else usual()

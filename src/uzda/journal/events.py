@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from uzda.types import Args, Attachment, Ceiling, Json, Level, Reply, Request, Status, ToolCall
+from uzda.types import Args, Attachment, Ceiling, Json, Level, Reply, Request, Status, ToolCall, UsageError
 
 Verdict: TypeAlias = Literal["approved", "rejected", "answered", "expired"]
 Outcome: TypeAlias = Literal["done", "failed", "refused", "rejected", "decided", "unresolved"]
@@ -196,6 +196,10 @@ class Rated(Event):
 
     score: int
     by: str | None = None
+
+    def __post_init__(self) -> None:
+        if type(self.score) is not int or not 1 <= self.score <= 5:
+            raise UsageError(f"A score is a whole number from 1 to 5, not {self.score!r}.")
 
 
 class Delta(Event):

@@ -12,7 +12,7 @@ from uzda.contract.conditions import Expr
 from uzda.contract.model import Models, chosen
 from uzda.contract.part import seconds
 from uzda.data import clean, plain
-from uzda.journal.events import Checked
+from uzda.journal.events import Checked, Rated
 from uzda.models.base import Message, ToolSpec
 from uzda.patterns import work
 from uzda.patterns.built_in import advised
@@ -174,6 +174,14 @@ class Steps:
     async def hand_over(self, why: str, *, name: str | None = None) -> str:
         """An operator's words, or "" if they just approve. If they reject, the run is cancelled."""
         return people.hand_over(self._run, await self._steps.next("hand_over", name or why), clean(why))
+
+    @_step
+    async def rate(self, score: int) -> None:
+        """Keeps the score from 1 to 5 that the user has given this run."""
+        rated = Rated(score, self.user)
+        if (step := await self._steps.next("rate", score)) not in self._run.ledger.steps:
+            await self._run.note(step, Checked("value"))
+            self._run.journal.record(rated)
 
     # Time and values
 

@@ -36,9 +36,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, bytes]]:
 def read_text(path: str | os.PathLike[str]) -> str:
     """A text file with plain line ends and no BOM, or the text of a PDF, Word or Excel file."""
     with _opened(path) as (suffix, data):
-        return (
-            "\n\n".join(it.text for it in formats.read(suffix, data).chunks) if suffix in _DOCUMENTS else decoded(data)
-        )
+        return formats.read(suffix, data).text if suffix in _DOCUMENTS else decoded(data)
 
 
 def read_table(

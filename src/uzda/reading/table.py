@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
@@ -23,6 +24,7 @@ Row = TypeVar("Row", bound=BaseModel)
 _BROKEN = "\0"
 _TOP = 50  # lines in which the header is looked for
 _BLANK = {"", "-", "—", "–", "n/a", "na", "null", "nan", "#n/a"}
+_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?:?|(?:итого|всего|общий итог)(?: (?:по|за|к) .*)?:?", re.I)
 
 
 class Cut(NamedTuple):
@@ -115,24 +117,52 @@ def _kinds(annotation: Any) -> list[Any]:
     return [it for part in get_args(annotation) for it in _kinds(part)] or [annotation]
 
 
-def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
-    cut, header, places = _header(ways, row)
-    lines = []
+class Line(NamedTuple):
+    number: int
+    cells: dict[str, str]
+    says_total: bool
+
+
+def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line]:
     for number, cells in cut.lines:
         if cells == [_BROKEN]:
             raise Unreadable(f"Line {number} has a quote that is misplaced or not closed.")
         if any(it.strip() for it in cells[len(header) :]):
             raise Unreadable(f"Line {number} has more cells than the header. Put a value with a separator in quotes.")
-        if cells != header and any(it.strip() for it in cells):
-            lines.append(
-                (
-                    number,
-                    {
-                        name: cells[at].replace("\xa0", " ").strip() if at < len(cells) else ""
-                        for name, at in places.items()
-                    },
-                )
+        if cells != header and (first := next(filter(str.strip, cells), None)):
+            named = {
+                name: cells[at].replace("\xa0", " ").strip() if at < len(cells) else "" for name, at in places.items()
+            }
+            yield Line(number, named, bool(_TOTAL.fullmatch(first.strip())))
+
+
+def _without_totals(lines: list[Line], numbers: list[str], spelling: Spelling) -> Iterator[Line]:
+    """The word alone is not enough, as a firm may be called Total. Some column must add up to it."""
+
+    def amount(line: Line, name: str) -> Decimal:
+        try:
+            return spelling.number(line.cells[name], whole=False)
+        except ValueError:
+            return Decimal(0)
+
+    whole, part = Counter[str](), Counter[str]()
+    for line in lines:
+        amounts: Any = {name: amount(line, name) for name in numbers}
+        if line.says_total and any(it and it in (whole[name], part[name]) for name, it in amounts.items()):
+            part.clear()
+            continue
+        if line.says_total and line is lines[-1]:
+            raise Unreadable(
+                f"Line {line.number} looks like a total, but no column adds up to it. Delete it or move it up."
             )
+        whole.update(amounts)
+        part.update(amounts)
+        yield line
+
+
+def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
+    cut, header, places = _header(ways, row)
+    lines = [*_lines(cut, header, places)]
     kinds = {name: _kinds(row.model_fields[name].annotation) for name in places}
 
     def of(*types: type) -> list[str]:
@@ -140,11 +170,15 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
 
     numbers, dates = of(int, float, Decimal), of(date, datetime)
     spelling = spelling.shown_by(
-        [it[name] for _, it in lines for name in numbers], [it[name] for _, it in lines for name in dates], cut.point
+        [it[name] for _, it, _ in lines for name in numbers],
+        [it[name] for _, it, _ in lines for name in dates],
+        cut.point,
     )
+    if any(it.says_total for it in lines):
+        lines = [*_without_totals(lines, numbers, spelling)]
 
     for name in numbers:
-        if len(signs := {currency(it) for it in {cells[name] for _, cells in lines}} - {None}) > 1:
+        if len(signs := {currency(it) for it in {cells[name] for _, cells, _ in lines}} - {None}) > 1:
             raise Unreadable(f"The column {header[places[name]]} mixes {' and '.join(sorted(map(str, signs)))}.")
 
     def value(name: str, text: str) -> object:
@@ -159,7 +193,7 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         return next((it for it in kinds[name] if isinstance(it, str) and it.casefold() == text.casefold()), text)
 
     rows = []
-    for number, cells_by_name in lines:
+    for number, cells_by_name, _ in lines:
         values: dict[str, object] = {}
         for name, text in cells_by_name.items():
             if text.startswith('="') and text.endswith('"'):  # how a CSV keeps zeros from a spreadsheet
@@ -169,7 +203,7 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
                     values[name] = value(name, text)
                 elif row.model_fields[name].is_required():
                     if type(None) not in kinds[name]:
-                        raise ValueError("is no value. Fill it in, or delete the line if it is a total or a note")
+                        raise ValueError("is no value. Fill it in, or delete the line if it is a note")
                     values[name] = None
             except ValueError as error:
                 raise Unreadable(f"Line {number}, {header[places[name]].strip()}: {text[:60]!r} {error}.") from None

@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter
 
 from uzda.contract.schema import Facts
 from uzda.types import Args, ContractError, Json, suggest
@@ -89,6 +91,18 @@ class Hook:
         except (NameError, SyntaxError) as error:
             hint = "Define or import it at the top of the module, and not under TYPE_CHECKING."
             raise self.error(f"The type of '{parameter.name}' cannot be read: {error}. {hint}") from None
+
+    @property
+    def file(self) -> str | None:
+        return getattr(getattr(self.plain, "__code__", None), "co_filename", None)
+
+    @property
+    def returns(self) -> Json:
+        """The JSON Schema of its result, as far as its annotation tells."""
+        try:
+            return TypeAdapter(get_type_hints(self.plain)["return"]).json_schema(mode="serialization")
+        except Exception:
+            return {}
 
     def error(self, message: str) -> ContractError:
         code = getattr(self.plain, "__code__", None)

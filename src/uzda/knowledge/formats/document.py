@@ -29,6 +29,10 @@ class Document(NamedTuple):
     meta: dict[str, Json]
     warnings: list[str]
 
+    @property
+    def text(self) -> str:
+        return "\n\n".join(it.text for it in self.chunks)
+
 
 def titled(title: str | None) -> dict[str, Json]:
     return {"title": line} if (line := " ".join((title or "").replace("\0", "").split())) else {}

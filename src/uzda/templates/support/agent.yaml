@@ -53,7 +53,6 @@ authority:
       by: user
       why: "{says.confirm_plan} {args.plan}, ${get_customer().prices[args.plan]} {says.monthly}."
   log_ticket: act
-  save_rating: act
 budgets:
   - {tool: refund, sum: amount, max: 1000, period: 1d}
 
@@ -131,7 +130,7 @@ graph:
   switched: {say: "{says.switched} {state.switch}.\n\n{says.rate}"}
   unswitched: {say: "{says.unswitched} {state.switch.error}"}
 
-  rate: {tool: save_rating, args: {score: state.read.score}, next: thanks}
+  rate: {workflow: "answers.py:rate", args: {score: state.read.score}, next: thanks}
   thanks: {say: "{says.thanks}"}
 
   summary:

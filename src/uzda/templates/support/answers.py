@@ -1,4 +1,4 @@
-"""Answers a question from the help pages and the customer's history."""
+"""Answers a question from the help pages and the customer's history, and keeps their rating."""
 
 import re
 from typing import Any
@@ -21,6 +21,10 @@ async def answer(steps: Steps, question: str, customer: dict[str, Any], language
     if found["source"] == "none" or numbers(found["reply"]) - numbers(str(facts[found["source"]])):
         return None
     return f"{found['reply']}\n\n`{found['source']}`"
+
+
+async def rate(steps: Steps, score: int) -> None:
+    await steps.rate(score)
 
 
 def numbers(text: str) -> set[str]:

@@ -1,5 +1,5 @@
 # `uzda eval .` runs these offline, as each has a script for the model's part. `--live` asks the real model instead.
-world: {setup: "world.py:own_shop", tools: [refund, change_plan, log_ticket, save_rating]}
+world: {setup: "world.py:own_shop", tools: [refund, change_plan, log_ticket]}
 defaults:
   user: c-1
   script: [&refund {finish: {topic: refund, priority: normal, mood: calm}}]
@@ -50,10 +50,10 @@ cases:
       - {finish: {topic: thanks, priority: normal, mood: calm}}
     expect: {said: {contains: номер одного заказа}, output: {contains: в пути}}
 
-  - name: a rating is kept, and needs no model
+  - name: a rating needs no model
     say: ["Где заказ A-20?", "5 звёзд"]
     script: [*order]
-    expect: {state: {ratings: [5]}, output: {contains: Спасибо за оценку}}
+    expect: {output: {contains: Спасибо за оценку}}
 
   - name: another customer's order stays hidden
     say: Where is order B-41?
@@ -149,7 +149,7 @@ cases:
     say: [Refund half of A-17., "5"]
     script: [*refund, {finish: {topic: thanks, priority: normal, mood: calm}}]
     people: {approval: approve}
-    expect: {said: {contains: How much}, state: {refunds: {A-17: 5}, ratings: []}}
+    expect: {said: {contains: How much, lacks: for the rating}, state: {refunds: {A-17: 5}}}
 
   - name: a sum with thousands is not taken for the whole order
     say: Refund $1,000 for A-17.

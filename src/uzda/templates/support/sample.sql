@@ -8,7 +8,6 @@ CREATE TABLE IF NOT EXISTS tickets (
     run TEXT PRIMARY KEY, customer TEXT, day TEXT, topic TEXT, priority TEXT, mood TEXT, language TEXT,
     order_id TEXT, amount TEXT
 );
-CREATE TABLE IF NOT EXISTS ratings (run TEXT PRIMARY KEY, score INTEGER);
 
 INSERT OR IGNORE INTO plans VALUES ('Basic', '0.00'), ('Plus', '5.00'), ('Pro', '12.00');
 INSERT OR IGNORE INTO customers VALUES ('c-1', 'Basic', 0), ('c-2', 'Plus', 1);

@@ -86,10 +86,3 @@ def log_ticket(
     row = [call.run, call.user, topic, priority, mood, language, order_id, amount]
     with shop(call.deps) as db:
         db.execute("REPLACE INTO tickets VALUES (?, ?, date('now'), ?, ?, ?, ?, ?, ?)", row)
-
-
-@tool(effect="write", trusted=True, idempotent=True)
-def save_rating(score: Annotated[int, Field(ge=1, le=5)], call: Call) -> None:
-    """Keep the customer's score for this conversation."""
-    with shop(call.deps) as db:
-        db.execute("REPLACE INTO ratings VALUES (?, ?)", [call.run, score])

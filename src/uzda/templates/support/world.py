@@ -12,5 +12,4 @@ def own_shop(folder: Path) -> Iterator[object]:
     with shop(folder) as db:
         refunds = {order: Decimal(amount) for order, amount in db.execute("SELECT order_id, amount FROM refunds")}
         plans = dict(db.execute("SELECT id, plan FROM customers"))
-        ratings = [score for (score,) in db.execute("SELECT score FROM ratings")]
-    yield {"refunds": refunds, "plans": plans, "ratings": ratings}
+    yield {"refunds": refunds, "plans": plans}
