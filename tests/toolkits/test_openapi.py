@@ -215,7 +215,7 @@ def test_openapi_3_1_in_json_with_names_that_clash(api):
         ({"spec": SPEC.replace("#/components/parameters", "other.yaml#"), "operations": "getOrder"}, "inside the file"),
         ({"operations": "getOrdr"}, "getOrder"),
         ({"operations": "upload"}, "only JSON and forms"),
-        ({"url": "https://me:${CRM_TOKEN}@crm.test"}, "Credentials go in"),
+        ({"url": "https://me:${CRM_TOKEN}@crm.test"}, "with no credentials"),
         ({"headers": {"A": "${CRM_TOKEN}\nb"}}, "does not allow"),
     ],
 )

@@ -81,6 +81,7 @@ def test_a_daily_time_comes_once_when_clocks_change(day):
         ({"triggers": {"a": {"cron": "0 9 * * *", "inputs": {"n": 1}}}}, "declares none"),
         ({"triggers": {"a": {"webhook": "standard"}}}, "go together"),
         ({"triggers": {"a": {"webhook": "standard", "secret_env": "whsec_abc"}}}, "not its value"),
+        ({"triggers": {"a": {"webhook": "github", "secret_env": "A", "picks": {"n": "a.b"}}}}, "Unknown input 'n'"),
         ({"notices": [{"telegram": 5}]}, "needs a bot"),
         ({"notices": [{"webhook": "http://chat.example/x"}]}, "https"),
         ({"notices": [{"email": "a@b.example", "after": "4d"}]}, "expired by then"),

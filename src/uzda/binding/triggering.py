@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from uzda.binding.references import unknown
 from uzda.contract.schema import Contract
 from uzda.contract.yaml_file import Place
 from uzda.data import explain
@@ -28,10 +29,16 @@ def secrets_of(contract: Contract) -> set[str]:
 
 def faults(contract: Contract, wait: float) -> Iterator[tuple[Place, str]]:
     for name, trigger in contract.triggers.items():
+        for key in trigger.picks:
+            yield from unknown(
+                ("triggers", name, "picks", key), "input", key, contract.inputs.fields if contract.inputs else ()
+            )
         try:
-            if contract.inputs:
+            if not isinstance(trigger.inputs or {}, dict):
+                raise ValueError("they are no mapping")
+            if contract.inputs and not trigger.picks:  # or that is known only at each delivery
                 contract.inputs.fit(trigger.inputs or {})
-            elif trigger.inputs:
+            elif trigger.inputs and not contract.inputs:
                 raise ValueError("it declares none")
         except ValueError as error:
             yield ("triggers", name), f"Its `inputs` do not fit the contract: {explain(error)}."

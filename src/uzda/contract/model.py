@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from uzda.contract.part import Count, Money, Part, Seconds, Words, short
+from uzda.contract.part import Count, Money, Part, Seconds, Variable, Words, short
 from uzda.types import Json
 
 
@@ -14,12 +14,6 @@ def _without_password(url: str) -> str:
     if re.search(r"^[^/]*(//)?[^/]*@|[?&][\w-]*(key|token)=", url, re.IGNORECASE):
         raise ValueError("The journal keeps the contract, so a URL in it may hold no password or key. Use `key_env`.")
     return url
-
-
-def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("Expected the name of an environment variable, such as MY_API_KEY, and not the key itself.")
-    return name
 
 
 def _not_ours(options: dict[str, Json]) -> dict[str, Json]:
@@ -42,9 +36,7 @@ class ModelChoice(Part):
     url: Annotated[Words, AfterValidator(_without_password)] | None = Field(
         None, description="The base URL. It is sent no key but the one that `key_env` names."
     )
-    key_env: Annotated[str, AfterValidator(_variable)] | None = Field(
-        None, description="The environment variable that holds the key."
-    )
+    key_env: Variable | None = Field(None, description="The environment variable that holds the key.")
     ca_bundle: Words | None = Field(None, description="A file of certificates to trust for this provider.")
     rate: Count | None = Field(None, description="The most requests a minute, over all runs of the process.")
     stall: Seconds = Field(120, description="How long a reply may make no progress.")
@@ -57,10 +49,12 @@ class ModelChoice(Part):
     )
 
 
-_One = Annotated[ModelChoice, short(lambda name: {"name": name}, str | ModelChoice)]
+OneModel = Annotated[ModelChoice, short(lambda name: {"name": name}, str | ModelChoice)]
 Models = Annotated[
-    tuple[_One, ...],
-    BeforeValidator(lambda it: [it] if isinstance(it, str | dict) else it, json_schema_input_type=_One | list[_One]),
+    tuple[OneModel, ...],
+    BeforeValidator(
+        lambda it: [it] if isinstance(it, str | dict) else it, json_schema_input_type=OneModel | list[OneModel]
+    ),
 ]
 
 

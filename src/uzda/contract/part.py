@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from uzda.contract.conditions import Expr, Template
 from uzda.contract.shapes import Misfit, Shape
@@ -96,3 +96,17 @@ class Part(BaseModel):
                 hint = "Put text with a comma in quotes." if stray else suggest(key, cls.model_fields)
                 raise Misfit(key, f"Unknown key '{key}'. {hint}")
         return data
+
+
+def matching(pattern: str, hint: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(hint)  # without the text, which may be a secret
+        return text
+
+    return AfterValidator(check)
+
+
+Variable = Annotated[
+    str, matching(r"[A-Z_][A-Z0-9_]*", "Expected the name of an environment variable, and not its value.")
+]

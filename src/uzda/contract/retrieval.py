@@ -4,15 +4,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from uzda.contract.model import ModelChoice
-from uzda.contract.part import Condition, Count, Part, Seconds, Strings, Words, short, switch
+from uzda.contract.model import OneModel
+from uzda.contract.part import Condition, Count, Part, Seconds, Strings, Words, switch
 from uzda.types import Json, Kind
-
-_Encoder = Annotated[ModelChoice, short(lambda name: {"name": name}, str | ModelChoice)]
 
 
 class Retrieval(Part):
-    embedder: _Encoder | None = Field(
+    embedder: OneModel | None = Field(
         None, description="`none`, `local:NAME` or PROVIDER:NAME. Default: a local one, if the extra is installed."
     )
     reranker: Words | None = Field(None, description="`none` or `local:NAME`. Default: likewise.")

@@ -1,13 +1,12 @@
 """What starts a run by itself, and the channels by which people hear of it."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from uzda.contract.part import Count, Part, Seconds, Strings, Words, short, switch
+from uzda.contract.part import Count, Part, Seconds, Strings, Variable, Words, matching, short, switch
 from uzda.contract.shapes import Misfit
 from uzda.data import as_list
 from uzda.types import Json, check_caller
@@ -36,27 +35,17 @@ def _zone(name: str) -> str:
         raise ValueError(f"There is no time zone '{name}'. Name one such as Europe/Moscow, or UTC.") from None
 
 
-def _matching(pattern: str, hint: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(hint)  # without the text, which may be a secret
-        return text
-
-    return AfterValidator(check)
-
-
 Zone = Annotated[str, AfterValidator(_zone)]
-Name = Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9_-]{0,63}", "Use Latin letters, digits, _ and -.")]
-Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "Give the name of an environment variable, not its value.")]
+Name = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_-]{0,63}", "Use Latin letters, digits, _ and -.")]
 Url = Annotated[
-    str, _matching(r"https://[^\s/]\S*|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/\S*)?", "Expected https://…")
+    str, matching(r"https://[^\s/]\S*|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/\S*)?", "Expected https://…")
 ]
-Address = Annotated[str, _matching(r"[^\s@,;<>]+@[^\s@,;<>]+", "Expected one e-mail address.")]
-Chat = Annotated[str, Field(coerce_numbers_to_str=True), _matching(r"-?\d+|@\w+", "Expected a chat's id, or @channel.")]
+Address = Annotated[str, matching(r"[^\s@,;<>]+@[^\s@,;<>]+", "Expected one e-mail address.")]
+Chat = Annotated[str, Field(coerce_numbers_to_str=True), matching(r"-?\d+|@\w+", "Expected a chat's id, or @channel.")]
 PersonId = Annotated[
     str,
     Field(coerce_numbers_to_str=True),
-    _matching(r"\d+", "Expected a number. The bot tells whoever writes to it theirs."),
+    matching(r"\d+", "Expected a number. The bot tells whoever writes to it theirs."),
 ]
 Topic = Literal["requests", "failures", "answers"]
 Language = Literal["en", "ru"]
@@ -70,6 +59,7 @@ class Trigger(Part):
     text: str = Field("", description="The run's message. A webhook's body follows it.")
     user: Words | None = Field(None, description="Whose run it is.")
     inputs: Json = Field(None, description="The run's inputs.")
+    picks: dict[str, Words] = Field({}, description="More inputs, each from a webhook's JSON at a path like data.id.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -78,6 +68,8 @@ class Trigger(Part):
             raise ValueError("A trigger has either `cron` or `webhook`.")
         if bool(self.webhook) != bool(self.secret_env):
             raise ValueError("`webhook` and `secret_env` go together.")
+        if self.picks and not self.webhook:
+            raise Misfit("picks", "This goes with `webhook`.")
         try:
             if self.cron:
                 next_time(self.cron, self.zone, 0)

@@ -152,14 +152,12 @@ class SqlStore(Tallies, Store):
             row = it.key, it.agent, it.at, whose, it.lane and subject(it.lane, self._salt), body
             db.execute("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row)
 
-    async def grant(self, digest: str, user: str, token: bytes | None) -> None:
-        def work(db: Sql) -> None:
-            db.execute("DELETE FROM tokens WHERE digest = ?", [digest])
-            if token:
-                row = digest, subject(user, self._salt), self._closed(token, digest)
-                db.execute("INSERT INTO tokens VALUES (?, ?, ?)", row)
+    async def grant(self, digest: str, user: str, token: bytes) -> None:
+        row = digest, subject(user, self._salt), self._closed(token, digest)
+        await self._write(lambda db: db.execute("INSERT INTO tokens VALUES (?, ?, ?)", row).rowcount, flush=True)
 
-        await self._write(work, flush=True)
+    async def revoke(self, digest: str) -> None:
+        await self._write(lambda db: db.execute("DELETE FROM tokens WHERE digest = ?", [digest]).rowcount, flush=True)
 
     async def tokens(self, digest: str | None = None) -> list[bytes]:
         return await self._bodies("tokens", *(("WHERE digest = ?", digest) if digest else ("ORDER BY rowid",)))
@@ -173,18 +171,16 @@ class SqlStore(Tallies, Store):
 
         await self._write(work, flush=True)
 
-    async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
-        whose = user and subject(user, self._salt)
-
+    async def drop_user(self, user: str) -> None:
         def work(db: Sql) -> None:
-            if action == "erase":
-                db.execute("DELETE FROM notices WHERE subject = ? AND action IN ('consent', 'withdraw')", [whose])
-                db.execute("DELETE FROM tokens WHERE subject = ?", [whose])
-                db.execute("DELETE FROM alarms WHERE subject = ?", [whose])
-            row = time.time(), action, whose, "the user" if by and by == user else by, detail
-            db.execute("INSERT INTO notices VALUES (?, ?, ?, ?, ?)", row)
+            for rows in ("notices WHERE action IN ('consent', 'withdraw') AND", "tokens WHERE", "alarms WHERE"):
+                db.execute(f"DELETE FROM {rows} subject = ?", [subject(user, self._salt)])
 
         await self._write(work, flush=True)
+
+    async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
+        row = time.time(), action, user and subject(user, self._salt), "the user" if by and by == user else by, detail
+        await self._write(lambda db: db.execute("INSERT INTO notices VALUES (?, ?, ?, ?, ?)", row).rowcount, flush=True)
 
     async def notices(self, user: str | None) -> list[Notice]:
         which, values = ("WHERE subject = ?", [subject(user, self._salt)]) if user else ("", [])

@@ -136,19 +136,24 @@ class Store(Protocol):
     async def rearm(self, old: Alarm | None, new: Sequence[Alarm]) -> bool:
         """Puts `new` in the place of `old`, unless that has gone or moved. A key that is taken keeps its alarm."""
 
-    async def grant(self, digest: str, user: str, token: bytes | None) -> None:
-        """Keeps what a token stands for under the digest of its secret, or with None revokes it."""
+    async def grant(self, digest: str, user: str, token: bytes) -> None:
+        """Keeps what a token stands for under the digest of its secret."""
+
+    async def revoke(self, digest: str) -> None: ...
 
     async def tokens(self, digest: str | None = None) -> list[bytes]: ...
 
     async def drop(self, runs: Sequence[str]) -> None:
         """Deletes all of them but their claims."""
 
+    async def drop_user(self, user: str) -> None:
+        """Deletes their consents, tokens and alarms."""
+
     async def scrub(self) -> None:
         """Leaves no trace of what has been deleted."""
 
     async def notice(self, action: str, user: str | None, by: str | None, detail: str) -> None:
-        """The user is kept as a digest. An `erase` deletes their earlier consents, their tokens and their alarms."""
+        """The user is kept as a digest."""
 
     async def notices(self, user: str | None) -> list[Notice]:
         """Of one user, or else all. The oldest first."""

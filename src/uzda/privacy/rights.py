@@ -75,6 +75,7 @@ async def erase(user: str, *, store: Location = None, by: str | None = None, dry
     for records, _ in shelves:
         await records.shelf.transact(partial(records.erase, user), writes=True)
     await kept.remove(opened, folder_of(user))
+    await opened.drop_user(user)
     await opened.notice("erase", user, None if by == user else by, f"{erasure.runs} runs, {erasure.memories} memories")
     await opened.scrub()
     return erasure

@@ -50,7 +50,7 @@ async def revoke(store: Store, id: str) -> Caller:
     """By its id, or by the token itself."""
     if not (caller := next((it for it in await listed(store) if it.id == id or it.digest == _digest(id)), None)):
         raise UsageError("There is no such token. `uzda token list` gives their ids.")
-    await store.grant(caller.digest, caller.user, None)
+    await store.revoke(caller.digest)
     await store.notice("revoke", caller.user, None, caller.id)
     return caller
 

@@ -12,7 +12,7 @@ from uzda.journal.journal import Busy
 from uzda.run.result import Result, request_json
 from uzda.run.screening import ACCEPTED
 from uzda.server.tokens import Caller
-from uzda.types import ContractError, Json, Status, UsageError
+from uzda.types import ContractError, Json, Status, UsageError, UzdaError
 
 _SPOKEN = re.compile(rf"\d+(?:~\d+)?/\d+|{ACCEPTED}")  # a reply of the loop itself, and not of a node or a step
 _WHY = {"failed": "Something went wrong.", "cancelled": "Cancelled.", "stopped": "The work was stopped."}
@@ -26,7 +26,7 @@ def refusal(error: Exception, bad: int = 400) -> tuple[int, str]:
         return bad, clean(" ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}." for it in error.errors()[:10]))
     if isinstance(error, UsageError) and not isinstance(error, ContractError):
         return 409 if isinstance(error, Busy) else bad, clean(str(error))
-    logging.getLogger("uzda").error("%s", error)
+    logging.getLogger("uzda").error("%s", error, exc_info=None if isinstance(error, UzdaError) else error)
     return 503, "The server cannot do this now. Its log says why."
 
 

@@ -5,17 +5,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from uzda.contract.part import matching
+
 MAX_ERROR = 1000
 
 
 class Unanswered(Exception):
     """The request may have reached the server, and there is no clear answer."""
-
-
-def _prefix(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,29}", name):
-        raise ValueError("Expected up to 30 Latin letters, digits and _, starting with a letter.")
-    return name
 
 
 def _sendable(headers: dict[str, str]) -> dict[str, str]:
@@ -25,5 +21,15 @@ def _sendable(headers: dict[str, str]) -> dict[str, str]:
     return {name: value.strip() for name, value in headers.items()}
 
 
-Prefix = Annotated[str, AfterValidator(_prefix)]
+Prefix = Annotated[
+    str,
+    matching(r"[A-Za-z][A-Za-z0-9_]{0,29}", "Expected up to 30 Latin letters, digits and _, starting with a letter."),
+]
+Base = Annotated[
+    str,
+    matching(
+        r"https?://[^\s/?#@]+(/[^\s?#]*)?",
+        "Expected an address such as https://crm.example/v1, with no credentials or query.",
+    ),
+]
 Headers = Annotated[dict[str, str], AfterValidator(_sendable)]

@@ -1,17 +1,19 @@
 import asyncio
 import hmac
+import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
 from standardwebhooks import Webhook
-from support import eventually, uzda
+from support import UZDA, eventually, uzda
 
 from uzda.journal.store import open_store
 
 SECRET = "whsec_bW9jay1zZWNyZXQtb2YtYS1zZW5kZXI="
 HOOKS = {it: {"webhook": it, "secret_env": "HOOK", "user": "ci"} for it in ("standard", "github")}
+VOUCHED = [{"when": "args.amount < 9", "level": "act", "vouch": True}]
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +60,39 @@ def test_only_a_right_and_fresh_signature_counts(server):
             "/agents/shop/hooks/github", content="5", headers=right | {"X-GitHub-Delivery": id}
         ).is_success
     assert [it["user"] for it in boss.get("/runs").json()["runs"]] == ["ci"]
+
+
+def test_values_of_a_json_body_become_inputs_and_a_pdf_is_attached(server):
+    inputs = {"sum": "number", "note": {"type": "string", "default": "none"}}
+    hooks = {"json": HOOKS["standard"] | {"picks": {"sum": "lines.0.sum", "note": "note"}}}
+    hooks["file"] = HOOKS["standard"] | {"inputs": {"sum": 0}}
+    server.start(triggers=hooks, inputs=inputs, graph={"tell": {"say": "{inputs.sum} {inputs.note}"}})
+    sender, boss = server.bearer(None), server.caller("boss", "operator")
+
+    def post(hook, body, kind="application/json"):
+        return sender.post(
+            f"/agents/shop/hooks/{hook}", content=body, headers=signed(body, body) | {"content-type": kind}
+        )
+
+    assert [post("json", it).status_code for it in ("{", "[]", '{"lines": [{"sum": "x"}]}')] == [415, 422, 422]
+    run = post("json", '{"lines": [{"sum": 1.10}]}').json()["run"]
+    eventually(lambda: boss.get(f"/runs/{run}").json()["output"] == "1.10 none")
+    assert post("file", "%PDF-1.7", "text/plain").status_code == 415
+    said = uzda("show", post("file", "%PDF-1.7", "application/pdf").json()["run"], "--json").json["events"][1]
+    assert [(it["name"], it["media_type"]) for it in said["files"]] == [("body.pdf", "application/pdf")]
+
+
+def test_a_worker_fires_what_is_due_with_no_server(server):
+    server.start(triggers={"yearly": {"cron": "0 9 29 2 *", "text": "5"}}, authority={"pay": VOUCHED})
+    eventually(alarms)
+    server.kill()
+    put_back(time.time() + 3)  # so the clock itself has to reach it
+    with subprocess.Popen([*UZDA, "worker", server.folder]) as worker:
+        try:
+            eventually(lambda: server.paid() == [5])
+        finally:
+            worker.terminate()
+    assert worker.returncode == 0
 
 
 def test_a_missed_time_is_made_up_for_once_and_a_removed_schedule_not_at_all(server):

@@ -14,13 +14,14 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from uzda.agent import Agent
 from uzda.contract.triggers import Trigger, next_time
+from uzda.data import BAD_JSON, decode, pointed
 from uzda.journal.alarms import Alarm, Cron, Reminder
 from uzda.run.claims import digest
 from uzda.server import bodies
 from uzda.server.floor import Floor, log
 from uzda.server.visit import respond
 from uzda.triggers.reminders import VIA, local
-from uzda.types import UsageError
+from uzda.types import Json, UsageError
 
 MAX_PAYLOAD = 900_000
 TRIES = 36
@@ -103,6 +104,18 @@ def _delivery(trigger: Trigger, body: bytes, headers: dict[str, str]) -> str:
         raise HTTPException(401, f"{error}.") from None
 
 
+def _inputs(trigger: Trigger, body: bytes) -> Json:
+    """What the body lacks is left to the trigger's own inputs, and then to the defaults."""
+    if not trigger.picks:
+        return trigger.inputs
+    try:
+        data = decode(body.decode("utf-8-sig"))
+    except BAD_JSON:
+        raise HTTPException(415, "This webhook takes JSON, and the body is none.") from None
+    picked = {name: pointed(data, f"#/{path.replace('.', '/')}") for name, path in trigger.picks.items()}
+    return (trigger.inputs or {}) | {name: it for name, it in picked.items() if it is not None}
+
+
 @router.post("/agents/{agent}/hooks/{name}", status_code=202)
 async def hook(request: Request, agent: str, name: str) -> Response:
     """Start a run with a signed body. A repeat of a delivery gives the same run."""
@@ -118,7 +131,7 @@ async def hook(request: Request, agent: str, name: str) -> Response:
     if request.headers.get("x-github-event") == "ping":  # sent once, when the webhook is set up
         return respond({"run": None}, 202)
     floor.count(f"{agent}\n{name}")
-    options: dict[str, Any] = {"user": trigger.user, "inputs": trigger.inputs}
+    options: dict[str, Any] = {"user": trigger.user, "inputs": _inputs(trigger, body)}
     if re.match(r"application/pdf|image/", kind := request.headers.get("content-type", "").lower()):
         text, options["attach"] = trigger.text, [(f"body.{'pdf' if 'pdf' in kind else 'image'}", body)]
     elif b"\0" in body or body.startswith(b"%PDF-"):

@@ -21,11 +21,11 @@ from starlette.requests import ClientDisconnect
 
 from uzda.agent import Agent
 from uzda.data import BAD_JSON
-from uzda.server.floor import log
 from uzda.server.protocols.a2a_contexts import Contexts
 from uzda.server.protocols.a2a_tasks import Turn
+from uzda.server.views import refusal
 from uzda.server.visit import Visit, respond
-from uzda.types import ContractError, Json, UsageError, UzdaError
+from uzda.types import Json
 
 MAX_WAIT = 600
 _STILL = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
@@ -45,10 +45,8 @@ def _checked(params: Any, history: Any = None) -> Iterator[None]:
     except (errors.A2AError, HTTPException):
         raise
     except Exception as error:
-        if isinstance(error, UsageError) and not isinstance(error, ContractError):
-            raise errors.InvalidParamsError(str(error)) from None
-        log.error("%s", error, exc_info=not isinstance(error, UzdaError))
-        raise errors.InternalError("The server cannot do this now. Its log says why.") from None
+        status, text = refusal(error)
+        raise (errors.InternalError if status >= 500 else errors.InvalidParamsError)(text) from None
 
 
 class Handler(RequestHandler):

@@ -14,13 +14,13 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from uzda.agent import Agent
-from uzda.data import encode, plain
+from uzda.data import encode
 from uzda.journal.events import Verdict
 from uzda.models.base import ToolSpec
 from uzda.run.result import Result
 from uzda.server.protocols.telling import REFUSALS, theirs, turn_of, until_turn, wording
 from uzda.server.views import refusal
-from uzda.types import Args, Json, Request, UsageError
+from uzda.types import Args, Json, Request
 
 _VERSION = version("uzda")
 # A field that must be ticked, so that a client which accepts every form approves nothing.
@@ -61,21 +61,13 @@ def server(
                 run, _, turn = params.request_state.partition(":")
                 result = until_turn(await seat.look(run), int(turn) if turn.isdecimal() and len(turn) < 9 else 0)
             else:
-                result = await start(params.name, _exact(params.arguments or {}))
+                result = await start(params.name, params.arguments or {})
             found = await _approvals(seat, result, context, params.input_responses or {})
             return await finish(found) if isinstance(found, Result) else found
         except REFUSALS as error:
             return reply(refusal(error)[1], error=True)
 
     return Server(seat.agent.name, version=_VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
-
-
-def _exact(args: Args) -> Json:
-    try:
-        json.dumps(args, allow_nan=False)
-    except ValueError:  # it would be stored as null, which a tool may take for "all of it"
-        raise UsageError("The arguments are not valid: a number is out of range.") from None
-    return plain(args)
 
 
 async def _approvals(
