@@ -18,6 +18,7 @@ from uzda.journal.events import Asked, Ended, Event
 from uzda.server.channels.firing import signer
 from uzda.server.channels.words import words
 from uzda.server.oidc import LOOPBACK
+from uzda.server.reasons import reason
 from uzda.sessions import pooled
 from uzda.terminal.text import safe, signature
 from uzda.triggers.telegram import Bot, Undelivered, pieces
@@ -50,7 +51,7 @@ def details(event: Event, language: Language) -> str:
     until = f"{datetime.fromtimestamp(request.expires, UTC):%Y-%m-%d %H:%M} UTC" if request.expires else ""
     lines = (
         call,
-        _quoted(request.why),
+        _quoted(reason(request, language)),
         _quoted(request.preview or ""),
         until and words(language)["expires"].format(until),
     )

@@ -13,9 +13,10 @@ from uzda.agent import Agent
 from uzda.audit import drawing
 from uzda.audit.patch import as_yaml
 from uzda.data import plain
-from uzda.journal.events import Rated
+from uzda.journal.events import Asked, Rated
 from uzda.server.console.evidence import byline, evidence, standing
 from uzda.server.console.slow import aside
+from uzda.server.reasons import reason
 from uzda.server.visit import Visit, respond
 from uzda.types import Json, UsageError
 
@@ -29,6 +30,10 @@ def _operator(request: Request) -> Visit:
     if not (visit := Visit.of(request)).caller.operates:
         raise HTTPException(403, "This needs the role `operator`.")
     return visit
+
+
+def _why(request: Request, asked: Asked) -> Json:
+    return {"why": reason(asked.request, "ru" if request.headers.get("accept-language") == "ru" else "en")}
 
 
 @router.get("/me")
@@ -47,7 +52,7 @@ async def bylines(request: Request, id: Annotated[list[str], Query(max_length=10
         await asyncio.sleep(0)  # reading SQLite never yields
         with suppress(HTTPException):
             _, ledger, asked = await visit.asked(one)
-            found[one] = byline(ledger, asked)
+            found[one] = byline(ledger, asked) | _why(request, asked)
     return respond(found)
 
 
@@ -56,7 +61,7 @@ async def show(request: Request, id: str, brief: bool = False) -> Response:
     caller = (visit := Visit.of(request)).caller
     _, ledger, asked = await visit.asked(id)
     found = await asyncio.to_thread(evidence, ledger, asked) if caller.operates and not brief else None
-    return respond(standing(ledger, asked, caller) | {"evidence": found})
+    return respond(standing(ledger, asked, caller) | _why(request, asked) | {"evidence": found})
 
 
 @router.get("/runs/{run}/rating")

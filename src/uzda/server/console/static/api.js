@@ -1,7 +1,7 @@
 // Talks to the server as the holder of a token.
 
 import { parse } from "./json.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 const STORES = [sessionStorage, localStorage];
 export const token = () => STORES.map((it) => it.getItem("token")).find(Boolean);
@@ -16,7 +16,7 @@ export const path = (parts, ...values) => String.raw(parts, ...values.map(encode
 export const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, it]) => it));
 
 async function request(url, { headers, ...options }) {
-  const all = { authorization: `Bearer ${token()}`, "content-type": "application/json", ...headers };
+  const all = { authorization: `Bearer ${token()}`, "content-type": "application/json", "accept-language": language, ...headers };
   const response = await fetch(url, { ...options, headers: all }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error(t("The server cannot be reached."));
   });

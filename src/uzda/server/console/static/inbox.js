@@ -9,14 +9,14 @@ import { relative, t, whom } from "./words.js";
 // One page of the list, which outlives a move from request to request.
 let page = null;
 let after = null;
-// Whose each request of the page is, and since when. That never changes, so it is asked for once.
+// Whose each request of the page is, since when, and why in the reader's language. That never changes, so it is asked for once.
 let bylines = {};
 
 const address = (request) => (request ? path`#/inbox/${request.id}` : "#/inbox");
 
 function row(request, current) {
-  const { kind, tool, args, why, by } = request;
   const about = bylines[request.id];
+  const { kind, tool, args, why, by } = { ...request, ...about };
   return h("li", h("a.row", { href: address(request), "aria-current": current && "true" },
     h("span.spread", h("strong", tool ?? why.slice(0, 160)), badge(kind)),
     tool && h("span.clipped", gist(args)),

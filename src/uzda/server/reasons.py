@@ -1,0 +1,67 @@
+"""Why a run waits, in the approver's language. The journal has it in English, and a contract's own words stay."""
+
+import re
+from functools import partial
+
+from uzda.contract.triggers import Language
+from uzda.types import Request
+
+_SENTENCES = {
+    r"The contract asks for approval of this call\.": "По контракту этот вызов нужно одобрить.",
+    r"This run's ceiling is `propose`\.": "Полномочия этого запуска ограничены уровнем `propose`.",
+    r"This is a fork of run (\w+), which has already called (\S+)\.": "Это ветка запуска {}, который уже вызывал {}.",
+    r"The run holds a secret, ([^,]+), and (\S+) sends data out\.": "Агент знает секрет ({}), а {} отправляет данные.",
+    r"The run has read untrusted text, ([^,]+), and (\S+ is critical|.+ does not list)\.": (
+        "Агент прочитал недоверенный текст ({}), а {}."
+    ),
+    r"This repeats an attempt that may have taken effect\.": "Это повтор попытки, которая могла сработать.",
+    r"It is not known whether an earlier undo took effect\.": "Неизвестно, сработала ли прошлая отмена.",
+    r"It is not known whether an earlier call of (\S+) took effect\.": "Неизвестно, сработал ли прошлый вызов {}.",
+    r"It is not known whether ((?:undo )?\S+) took effect\.": "Неизвестно, сработал ли вызов {}.",
+    r"The work was interrupted during the call\.": "Работа прервалась во время вызова.",
+    r"It did not end within (\S+) seconds\.": "Он не завершился за {} с.",
+    r"It raised (\w+)\.": "Он завершился ошибкой {}.",
+    r"It returned a result that `verify` did not confirm\.": "Он вернул результат, который `verify` не подтвердил.",
+    r"It has no `verify`\.": "Проверки `verify` у него нет.",
+    r"`verify` gave no clear answer\.": "`verify` не дал ясного ответа.",
+    r"`verify` finds no effect, after a repeat\.": "`verify` не находит результата и после повтора.",
+    r"`verify` finds no effect, but the attempt may still be running\.": (
+        "`verify` не находит результата, но попытка может ещё идти."
+    ),
+    r"The agent gave no reason\.": "Агент не назвал причину.",
+    r"The agent repeats the same calls, and gets the same results\.": "Агент повторяет вызовы и получает то же самое.",
+    r"(\d+) answers were not accepted\. The last:": "Не принято ответов: {}. Последний:",
+    r"The node '(\S+)' did not succeed\.": "Шаг «{}» не удался.",
+    r"A reflex did not succeed\.": "Рефлекс не сработал.",
+}
+_PARTS = {
+    r"^the result of ": "результат ",
+    r"^the attached file ": "вложенный файл ",
+    r"^input that is marked untrusted$": "сообщение из внешнего источника",
+    r"^input that is marked secret$": "сообщение, помеченное как секретное",
+    r"^(\S+) is critical": r"\1 — критичный вызов",
+    r"(^|[;,] )(?:and )?(\S+) is (?=['\"])": r"\1в \2 указано ",
+    r"(^|[;,] )(?:and )?(\S+) links to (?=['\"])": r"\1в \2 есть ссылка на ",
+    r", which the user did not type, nobody approved and `allow` does not list$": (
+        ": этого не вводил пользователь, никто не одобрял, и этого нет в `allow`"
+    ),
+}
+_LONGEST = 5000  # a model may have written it
+
+
+def reason(request: Request, language: Language) -> str:
+    if language != "ru" or request.kind == "question" or len(why := request.why) > _LONGEST:
+        return request.why
+    for english, russian in _SENTENCES.items():
+        why = re.sub(english, partial(_filled, russian), why)
+    return why
+
+
+def _filled(form: str, found: re.Match[str]) -> str:
+    return form.format(*map(_part, found.groups()))
+
+
+def _part(text: str) -> str:
+    for english, russian in _PARTS.items():
+        text = re.sub(english, russian, text)
+    return text
