@@ -1,6 +1,5 @@
 """How an agent takes a run in hand: starts it, gives it a message, and carries it on under the right terms."""
 
-import secrets
 import time
 from math import inf
 from pathlib import Path
@@ -16,8 +15,6 @@ from uzda.journal.store import Store, open_store
 from uzda.masking import environment
 from uzda.patterns.conversation import converse
 from uzda.run import messages, retention
-from uzda.run.claims import digest
-from uzda.run.context import Context
 from uzda.run.driver import drive
 from uzda.run.messages import Speaker
 from uzda.run.result import Result
@@ -43,20 +40,18 @@ class Host:
         return self._store
 
     async def _take(self, id: str, said: Said, who: Speaker, watch: Watch | None, *, may_start: bool) -> Result:
-        store, again, reflexes = self.store, False, self.binding.contract.reflexes
-        status = (said.key or said.call or reflexes) and await store.status(check_id(id))
-        if status and (said.key or reflexes or status == "running"):
-            if self._has_heard(past := await read(store, id), said, who):
+        store, again = self.store, False
+        status = (said.key or said.call) and await store.status(check_id(id))
+        if status and (said.key or status == "running"):
+            if await self._has_heard(past := await read(store, id), said, who):
                 return self._result(past)
             again = messages.asks_again(past, said)  # the first may be at work now, and over by the time of our turn
-            if reflexes and not said.call and (aside := await self._aside(past, said)):
-                (id, said, who), may_start = aside, True
         async with own(store, id, watch, patience=inf if said.key or said.call else 0) as journal:
             ledger = journal.ledger
             self.binding.cover(journal)
             if may_start and not ledger.events:
                 await self._begin(journal, said, who)
-            elif self._has_heard(ledger, said, who):  # it has come in meanwhile
+            elif await self._has_heard(ledger, said, who):  # it has come in meanwhile
                 return self._result(ledger)
             elif not (messages.asks_again(ledger, said) or (again and said.call == ledger.said[-1].call)):
                 await self.binding.prepare(who.user, said.roles, ledger.started.team)
@@ -65,26 +60,6 @@ class Host:
                     await self._carry_on(journal)
                 await messages.speak(journal, said)
             return await self._go_on(journal)
-
-    async def _aside(self, past: Ledger, said: Said) -> tuple[str, Said, Speaker] | None:
-        """A run of its own, for a message that sets off a reflex while its conversation can take none."""
-        id = digest(past.run, said.key)[:24] if said.key else secrets.token_hex(6)
-        if not messages.obstacle(past, said) and not (said.key and await self.store.status(id)):
-            return None
-        said, who = messages.apart(past, said)
-        return (id, said, who) if await self.reacts(said, who) else None
-
-    async def reacts(self, said: Said, who: Speaker) -> bool:
-        """Whether a reflex would answer a run that began so. Nothing is journalled."""
-
-        def any_holds(context: Context) -> bool:
-            try:
-                return any(context.holds(it.when) for it in self.binding.contract.reflexes)
-            except Exception:  # in the run, that calls a person
-                return True
-
-        trial = Journal(self.store, Ledger("", [self._start(who.user, who.ceiling or "act", who.team), said]), None)
-        return await self._run_of(trial, self.binding.terms).scope(state={}).evaluate(any_holds, "")
 
     async def check_caller(self, who: Speaker, inputs: Any, run: str | None) -> None:
         """Raises what a first message from them would."""
@@ -98,15 +73,17 @@ class Host:
         if said.inputs is None:
             said.inputs = self._default_inputs()
         await self._expire()
+        said.files = await self._cast(None).readable(said.files)
         await self._check_model(None, said)
         await self.binding.prepare(who.user, said.roles, who.team)
         await journal.store.keep(self.binding.digest, self.binding.stored)
         journal.record(self._start(who.user, who.ceiling or "act", who.team))
         journal.record(said)
 
-    def _has_heard(self, ledger: Ledger, said: Said, who: Speaker) -> bool:
+    async def _has_heard(self, ledger: Ledger, said: Said, who: Speaker) -> bool:
         self._check_mine(ledger)
         messages.check_speaker(ledger, who)
+        said.files = await self._cast(ledger.started.model).readable(said.files)
         mask(said, environment(self.binding.terms.secrets))  # as its first copy was
         return messages.repeated(ledger, said)
 

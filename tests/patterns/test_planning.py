@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from support import agent
 
-from uzda import ContractError, ToolError, UsageError, plan, pursue, tool
+from uzda import ContractError, ToolError, plan, pursue, tool
 from uzda.testing import call
 
 ORDER = {"id": "order", "tool": "get_order", "args": {"order_id": "A-17"}}
@@ -185,32 +185,6 @@ async def test_a_reflex_answers_before_the_model_also_in_the_middle_of_a_turn():
     assert (await made.run("I have chest pain", run=first.run)).output == "Call 112 now."
     assert (await made.run("Better now", run=first.run)).output == "Good." and alerts == [1, 1]
     assert "I have chest pain" in [it.text for it in made.model.prompts[-1].messages]
-
-
-async def test_a_reflex_answers_aside_while_an_operator_has_the_run_and_keeps_its_ceiling_and_marks():
-    alerts = []
-    made = agent(
-        call("hand_over", why="Unclear."),
-        repeat=True,
-        inputs={"ward": "string"},
-        reflexes=[{"when": "'pain' in text", "steps": [{"tool": "alert"}], "say": "Help comes to {inputs.ward}."}],
-        tools=[tool(lambda: alerts.append(1), name="alert", trusted=True)],
-        authority={"alert": "act"},
-    )
-    first = await made.run("Hi", user="p", inputs={"ward": "B"})
-    with pytest.raises(UsageError, match="waiting for an operator"):
-        await made.run("Well?", user="p", run=first.run)
-    with pytest.raises(UsageError, match="another user's"):
-        await made.run("pain", user="q", run=first.run)
-    aside = await made.run("pain", user="p", run=first.run, key="k")
-    assert aside.output == "Help comes to B." and (await made.result(first.run)).requests == first.requests
-    await made.reject(first.requests[0].id)
-    assert (await made.run("pain", user="p", run=first.run, key="k")).run == aside.run and alerts == [1]
-
-    dry = await made.run("Hi", inputs={"ward": "C"}, max_level="decide")
-    assert (await made.run("pain", run=dry.run)).decisions
-    tainted = await made.run("Hi", inputs={"ward": "D"}, untrusted=True)
-    assert (await made.run("pain", run=tainted.run)).requests[0].tool == "alert" and alerts == [1]
 
 
 async def test_a_reflex_that_cannot_be_checked_calls_a_person_and_one_must_fit_the_output():

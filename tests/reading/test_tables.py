@@ -97,10 +97,14 @@ def test_a_number_is_read_right_or_not_at_all(table, numbers, marks):
         assert "may be" in str(error)
 
 
-def test_a_line_of_totals_is_no_row_but_a_firm_of_that_name_is(tmp_path):
+def test_a_line_of_totals_is_no_row_and_a_firm_of_that_name_is_never_dropped(tmp_path):
     class Debt(BaseModel):
         firm: str
+        count: int
         owed: Decimal
 
-    (path := tmp_path / "t.csv").write_text("firm;owed\nTotal;5\nB;1,5\nSubtotal;6,5\nC;2\nSubtotal;2\nИТОГО:;8,50\n")
-    assert [it.firm for it in read_table(path, Debt)] == ["Total", "B", "C"]
+    (path := tmp_path / "t.csv").write_text("firm;count;owed\nA;1;5\nB;1;1,5\nTotal;2;6,5\nC;1;2\nИТОГО:;;8,51\n")
+    assert [it.firm for it in read_table(path, Debt)] == ["A", "B", "C"]
+    path.write_text("firm,count,owed\nShell,1,500\nTotal,1,720\nBP,2,90\n")
+    with pytest.raises(FileError, match="Line 3 looks like a total"):
+        read_table(path, Debt)

@@ -96,10 +96,3 @@ def test_each_answer_goes_to_the_question_that_it_names(server):
     first, second = ({"interruptId": it.id, "status": "resolved", "payload": it.message[0]} for it in asked)
     assert post(anna, resume=[second])[-1].type == "RUN_ERROR"
     assert post(anna, resume=[second, first])[-1].result == "A B"
-
-
-def test_a_reflex_answers_in_a_thread_that_waits_for_a_manager(server):
-    anna = server.start(reflexes=[{"when": "text == 'Fire'", "say": "Get out."}]).caller("anna")
-    post(anna, "120")
-    assert [shown(post(anna, "Fire")) for _ in range(2)] == [["Get out."]] * 2
-    assert len(anna.get("/runs").json()["runs"]) == 2

@@ -229,16 +229,3 @@ def test_an_amount_keeps_every_digit(server):
     body = '{"inputs": {"sum": 200.123456789012345678}}'
     run = anna.post("/agents/shop/runs", content=body, headers={"Content-Type": "application/json"}).json()["run"]
     assert "200.123456789012345678" in server.caller("boss", "operator").get(f"/runs/{run}/events").text
-
-
-def test_a_reflex_answers_aside_while_the_run_waits_or_works(server):
-    anna = server.start(reflexes=[{"when": "text == 'Fire'", "say": "Get out."}]).caller("anna")
-    waiting = anna.post("/agents/shop/runs", json={"text": "100"}).json()["run"]
-    server.hold()
-    working = anna.post("/agents/shop/runs?wait=0", json={"text": "5"}).json()["run"]
-    for run in (waiting, working):
-        assert anna.post(f"/runs/{run}/messages", json={"text": "Well?"}).status_code in (409, 422)
-        aside = anna.post(f"/runs/{run}/messages", json={"text": "Fire"}).json()
-        assert aside["output"] == "Get out." and aside["run"] != run
-    server.hold(False)
-    eventually(lambda: server.paid() == [5])

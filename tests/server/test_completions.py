@@ -133,9 +133,3 @@ def test_inputs_keep_every_digit(server):
     body = '{"model": "shop", "messages": [{"role": "user", "content": ""}], "inputs": {"sum": 9007199254740993.01}}'
     got = anna.post("/v1/chat/completions", content=body, headers={"content-type": "application/json"})
     assert got.json()["choices"][0]["message"]["content"] == "9007199254740993.01"
-
-
-def test_a_reflex_answers_in_a_chat_that_waits_for_a_manager(server):
-    chat = Chat(sdk(server.start(reflexes=[{"when": "text == 'Fire'", "say": "Get out."}]).caller("anna")))
-    assert "waits for a person" in chat.say("120") and "waits for a person" in chat.say("Well?")
-    assert [chat.say("Fire"), chat.say("Fire")] == ["Get out."] * 2

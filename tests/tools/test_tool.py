@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field
 from support import agent, events, told, write
 
 from uzda import Agent, Call, ContractError, ToolError, tool
-from uzda.audit import check
 from uzda.testing import call
 
 
@@ -182,12 +181,10 @@ async def test_two_agents_each_get_their_own_neighbours(tmp_path):
     assert [(await it.run("Hi")).output for it in agents] == ["xx", "yy"]
 
 
-def test_a_tool_may_be_imported_from_another_file_of_the_contract(tmp_path):
-    reads = "from uzda import tool\n@tool(effect='read')\ndef price(): return 5\n"
-    reads += "def doubled(name):\n    return tool(lambda: 10, name=name)\n"
-    pays = (
-        "from reads import doubled, price\nfrom uzda import tool\n@tool\ndef pay(): return price()\nx = doubled('x')\n"
-    )
-    contract = "role: R\ngoal: G\ntools: [{python: pays.py}, {python: reads.py}]"
-    write(tmp_path, agent_yaml=contract, reads_py=reads, pays_py=pays)
-    assert sorted(it.tool for it in check(Agent.load(tmp_path)).authority) == ["pay", "price", "x"]
+async def test_a_tool_may_be_imported_from_another_file_of_the_contract_which_runs_once(tmp_path):
+    reads = "from uzda import tool\nSEEN = []\n@tool(effect='read')\ndef price(): SEEN.append(1)\n"
+    reads += "def made(name):\n    return tool(lambda: len(SEEN), name=name, effect='read')\n"
+    contract = "role: R\ngoal: G\ntools: [{python: more.py}, {python: reads.py}]\n"
+    contract += "graph: {a: {tool: price, next: b}, b: {tool: count}}"
+    write(tmp_path, agent_yaml=contract, reads_py=reads, more_py="from reads import made, price\nx = made('count')")
+    assert [str((await Agent.load(tmp_path).run()).output) for _ in range(2)] == ["1", "1"]

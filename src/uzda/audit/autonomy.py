@@ -60,9 +60,8 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
                 continue
             new = _rule(rule, [*test, *ranges])
             changed = Source(patch.with_rule(source.data, name, number, new)).parse()
-            if changes := await _changes(
-                store, judged, name, Terms(changed, agent.binding.python.tools)
-            ):  # or flow asks
+            changes = await _changes(store, judged, name, Terms(changed, agent.binding.python.tools))
+            if changes:  # or flow would ask anyway
                 evidence = f"All {len(cases)} calls of {name}{words} were approved."
                 found.append(Suggestion(name, number, new, evidence, len(cases), bound, changes))
 

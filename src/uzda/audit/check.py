@@ -16,6 +16,7 @@ from uzda.binding.work import WorkChecker
 from uzda.contract.yaml_file import Place
 from uzda.data import as_list
 from uzda.run.terms import Terms
+from uzda.tools.schemas import unless_null
 from uzda.tools.tool import Tool
 from uzda.types import Json
 
@@ -101,7 +102,7 @@ def _tool(reach: Reach, tool: Tool[Any, Any]) -> Remarks:
     for grant in reach.terms.grants[tool.name]:
         unread = set(unread_by([rule.when for _, rule in grant.rules], reach.terms.lets[grant.layer], unread))
     for name in sorted(unread):
-        field = schema["properties"][name]
+        field = unless_null(schema["properties"][name])
         if field.get("type") == "string" and not field.keys() & {"pattern", "enum", "format"}:
             spelt = f"{tool.name} runs once for each {name}, which may be spelt in two ways and so run twice."
             yield "warning", place, f"{spelt} Give it a pattern, or check it in a rule."

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from uzda.contract.model import Chosen, ModelChoice, Models
 from uzda.contract.nodes import every_node
+from uzda.data import clean
 from uzda.models import resolve
 from uzda.models.base import Model
-from uzda.patterns.files import as_taken
 from uzda.types import Attachment, Usage, UsageError
 
 if TYPE_CHECKING:
     from uzda.binding import Binding
+
+_PDF = "application/pdf"
 
 
 def check_model(given: Any) -> None:
@@ -58,13 +60,34 @@ class Cast:
     async def check(self, files: Sequence[Attachment] = ()) -> None:
         """A wrong model is a usage error before anything happens, and not a run that fails halfway."""
         for name, binding in self.top.team.items():
-            terms, agent = binding.terms, "" if binding is self.top else name
-            nodes = [node for _, node in every_node(terms.contract.graph)]
-            for using in [it.using for it in nodes if it.asks_the_model] if nodes else [()]:
+            agent = "" if binding is self.top else name
+            for using in _uses(binding):
                 model = self.model(agent, using, priced=False)
                 for file in () if agent else files:
-                    kind = (await asyncio.to_thread(as_taken, model, str, file)).media_type
-                    if kind != "text/plain" and not model.takes(kind):
-                        raise UsageError(f"The model cannot be sent {file.name}, as it takes no {kind}.")
-                if terms.limits.cost is not None or self.top.terms.limits.cost is not None:
+                    if file.media_type != "text/plain" and not model.takes(file.media_type):
+                        raise UsageError(f"The model cannot be sent {file.name}, as it takes no {file.media_type}.")
+                if binding.terms.limits.cost is not None or self.top.terms.limits.cost is not None:
                     await asyncio.to_thread(self.model, agent, using, True)  # the first look at prices is slow
+
+    async def readable(self, files: tuple[Attachment, ...]) -> tuple[Attachment, ...]:
+        """If a model takes no PDFs, each gives way to its text, which guards then check like any other."""
+        if all(it.media_type != _PDF for it in files):
+            return files
+        if all(self.model("", using, priced=False).takes(_PDF) for using in _uses(self.top)):
+            return files
+        return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == _PDF else it for it in files])
+
+
+def _uses(binding: "Binding") -> list[Models]:
+    nodes = [node for _, node in every_node(binding.terms.contract.graph)]
+    return [it.using for it in nodes if it.asks_the_model] if nodes else [()]
+
+
+def _as_text(file: Attachment) -> Attachment:
+    from uzda.knowledge import formats
+
+    try:
+        document = formats.read(".pdf", file.data)
+    except formats.Unreadable as error:
+        raise UsageError(f"The model takes no PDFs, and the text of {file.name} cannot be read. {error}") from None
+    return Attachment(file.name, "text/plain", clean("\n\n".join([document.text, *document.warnings])).encode())

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from uzda.contract.part import is_pattern
@@ -15,6 +14,7 @@ from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.patterns import built_in
 from uzda.toolkits import Site
+from uzda.tools.files import Modules
 from uzda.tools.tool import Tool
 from uzda.types import Json, suggest
 
@@ -25,20 +25,18 @@ def load_tools(
     source: Source,
     contract: Contract,
     given: Iterable[Tool[Any, Any]],
-    module: Callable[[Path], ModuleType],
+    module: Modules,
     data: Callable[[str], Path],
     agent: Callable[[str, Place, bool], Tool[Any, Any]],
 ) -> list[Tool[Any, Any]]:
     tools: Tools = {}
     _add(source, ("tools",), tools, given)
-    paths = (source.file(it.python, ("tools", i, "python")) for i, it in enumerate(contract.tools) if it.python)
-    files = {str(it.resolve()): it for it in paths}
     for i, entry in enumerate(contract.tools):
         place: Place = ("tools", i)
         found: Tools = {}
         if entry.python:
             members = vars(module(source.file(entry.python, (*place, "python"))))
-            _add(source, place, found, _tools_in(members, files, module))
+            _add(source, place, found, _tools_in(members, module))
             plain = [name for name in entry.declare if name not in found and not is_pattern(name)]
             _add(source, place, found, [Tool(function(source, members, it, (*place, "declare", it))) for it in plain])
             if not found and not contract.graph:
@@ -58,13 +56,12 @@ def load_tools(
     return list(tools.values())
 
 
-def _tools_in(
-    members: dict[str, Any], files: dict[str, Path], module: Callable[[Path], ModuleType]
-) -> Iterable[Tool[Any, Any]]:
-    """Less those that it has imported from another of the contract's `files`, which belong to that one's line."""
+def _tools_in(members: dict[str, Any], module: Modules) -> Iterable[Tool[Any, Any]]:
+    """Less those that it has imported from another of the contract's files, which belong to that one's line."""
     for tool in {id(it): it for it in members.values() if isinstance(it, Tool)}.values():
-        home = None if tool.hook.file == members["__file__"] else files.get(tool.hook.file or "")
-        if not home or not any(isinstance(it, Tool) and it.name == tool.name for it in vars(module(home)).values()):
+        home = Path(tool.hook.file or "")
+        imported = home in module.listed and str(home) != members["__file__"]
+        if not imported or all(it is not tool for it in vars(module(home)).values()):
             yield tool
 
 

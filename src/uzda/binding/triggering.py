@@ -29,10 +29,8 @@ def secrets_of(contract: Contract) -> set[str]:
 
 def faults(contract: Contract, wait: float) -> Iterator[tuple[Place, str]]:
     for name, trigger in contract.triggers.items():
-        for key in trigger.picks:
-            yield from unknown(
-                ("triggers", name, "picks", key), "input", key, contract.inputs.fields if contract.inputs else ()
-            )
+        for key in [*trigger.picks, *(trigger.inputs if trigger.picks and isinstance(trigger.inputs, dict) else ())]:
+            yield from unknown(("triggers", name), "input", key, contract.inputs.fields if contract.inputs else ())
         try:
             if not isinstance(trigger.inputs or {}, dict):
                 raise ValueError("they are no mapping")

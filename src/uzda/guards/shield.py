@@ -83,8 +83,5 @@ class Shield(Model):
     def window(self) -> int | None:
         return self.model.window()
 
-    def takes(self, media_type: str) -> bool:
-        return self.model.takes(media_type)
-
     def price(self, usage: Usage) -> Decimal | None:
         return self.model.price(usage)

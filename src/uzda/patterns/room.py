@@ -4,12 +4,9 @@ Any rewrite costs the provider's cache from that message on, so old results go i
 detail and costs a reply, so it comes last.
 """
 
-from functools import partial
-
 from uzda.contract.model import Models
 from uzda.journal.events import Checked
 from uzda.models.base import Message, Prompt
-from uzda.patterns.files import as_taken
 from uzda.run.history import BYTES_PER_TOKEN, PAGE, SMALL, History, between_values, system_prompt, tokens_of
 from uzda.run.run import Run
 from uzda.run.stops import OverLimit
@@ -23,9 +20,8 @@ SUMMARISE = (
 
 def new_history(run: Run, using: Models = ()) -> History:
     """Pages start small enough for a small context, as those inside a person's message cannot be cut later."""
-    model, mask = run.model(using), run.journal.secrets
-    page = max(min(filter(None, (PAGE, run.terms.limits.context, model.window()))), SMALL)
-    return History(mask(system_prompt(run.terms)), page=page, as_taken=partial(as_taken, model, mask))
+    sizes = PAGE, run.terms.limits.context, run.model(using).window()
+    return History(run.journal.secrets(system_prompt(run.terms)), page=max(min(filter(None, sizes)), SMALL))
 
 
 async def think(run: Run, step: str, history: History, using: Models) -> Reply:

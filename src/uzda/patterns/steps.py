@@ -28,7 +28,7 @@ from uzda.run.run import Run
 from uzda.run.stops import together
 from uzda.tools.hook import Hook
 from uzda.tools.threads import current
-from uzda.types import Args, ContractError, Json, StepError, suggest
+from uzda.types import Args, ContractError, Json, StepError, UsageError, suggest
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -178,7 +178,10 @@ class Steps:
     @_step
     async def rate(self, score: int) -> None:
         """Keeps the score from 1 to 5 that the user has given this run."""
-        rated = Rated(score, self.user)
+        try:
+            rated = Rated(score, self.user)
+        except UsageError as error:
+            raise StepError(str(error)) from None
         if (step := await self._steps.next("rate", score)) not in self._run.ledger.steps:
             await self._run.note(step, Checked("value"))
             self._run.journal.record(rated)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from uzda.journal.events import Answered, Asked, Cancelled, Checked, Ended, Event, Judged, Settled, Started
 from uzda.journal.store import open_store
+from uzda.types import Request
 
 
 class Entry(Struct):
@@ -28,15 +29,16 @@ async def audit_trail(
     opened = open_store(store)
     async for run, events in opened.journals((await opened.runs(user=user))[::-1]):
         started = cast(Started, events[0])
+        requests = {it.request.id: it.request for it in events if type(it) is Asked}
         for event in events[started.fork.events if started.fork else 0 :]:
-            for entry in _told(events, event) if event.at >= since else ():
+            for entry in _told(requests, event) if event.at >= since else ():
                 yield Entry(event.at, run, getattr(event, "agent", "") or started.agent, started.user, *entry)
     for it in await opened.notices(user):
         if it.at >= since:
             yield Entry(it.at, None, None, user or it.subject, it.action, it.detail, "", it.by)
 
 
-def _told(events: list[Event], event: Event) -> Iterator[tuple[str, str, str, str | None]]:
+def _told(requests: dict[str, Request], event: Event) -> Iterator[tuple[str, str, str, str | None]]:
     match event:
         case Started():
             yield "start", event.contract, event.ceiling, None
@@ -45,7 +47,7 @@ def _told(events: list[Event], event: Event) -> Iterator[tuple[str, str, str, st
         case Settled():
             yield "call", event.tool, event.outcome, None
         case Answered():
-            request = next(it.request for it in events if isinstance(it, Asked) and it.request.id == event.request)
+            request = requests[event.request]
             who = None if event.verdict == "expired" else event.by or "the owner"
             yield request.kind, request.tool or "", event.verdict + " with changes" * bool(event.args), who
         case Checked(about="guard"):

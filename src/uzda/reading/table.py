@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from difflib import get_close_matches
@@ -24,7 +25,7 @@ Row = TypeVar("Row", bound=BaseModel)
 _BROKEN = "\0"
 _TOP = 50  # lines in which the header is looked for
 _BLANK = {"", "-", "—", "–", "n/a", "na", "null", "nan", "#n/a"}
-_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?:?|(?:итого|всего|общий итог)(?: (?:по|за|к) .*)?:?", re.I)
+_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?:?|(?:итого(?: (?:по|за|к) .*)?|всего|общий итог):?", re.I)
 
 
 class Cut(NamedTuple):
@@ -120,7 +121,8 @@ def _kinds(annotation: Any) -> list[Any]:
 class Line(NamedTuple):
     number: int
     cells: dict[str, str]
-    says_total: bool
+    total: str
+    """Its first words, if they call it a total."""
 
 
 def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line]:
@@ -133,31 +135,28 @@ def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line
             named = {
                 name: cells[at].replace("\xa0", " ").strip() if at < len(cells) else "" for name, at in places.items()
             }
-            yield Line(number, named, bool(_TOTAL.fullmatch(first.strip())))
+            yield Line(number, named, first.strip() if _TOTAL.fullmatch(first.strip()) else "")
 
 
 def _without_totals(lines: list[Line], numbers: list[str], spelling: Spelling) -> Iterator[Line]:
-    """The word alone is not enough, as a firm may be called Total. Some column must add up to it."""
-
-    def amount(line: Line, name: str) -> Decimal:
-        try:
-            return spelling.number(line.cells[name], whole=False)
-        except ValueError:
-            return Decimal(0)
-
+    """A firm may be called Total, so with that bare word every number must be the sum of those above it."""
     whole, part = Counter[str](), Counter[str]()
     for line in lines:
-        amounts: Any = {name: amount(line, name) for name in numbers}
-        if line.says_total and any(it and it in (whole[name], part[name]) for name, it in amounts.items()):
-            part.clear()
+        amounts: Any = {}
+        for name in numbers:
+            with suppress(ValueError):
+                amounts[name] = spelling.number(line.cells[name], whole=False)
+        if not line.total:
+            whole.update(amounts)
+            part.update(amounts)
+            yield line
             continue
-        if line.says_total and line is lines[-1]:
+        adds_up = amounts and any(all(sums[name] == it for name, it in amounts.items()) for sums in (whole, part))
+        if line.total.lower() == "total" and not adds_up:
             raise Unreadable(
-                f"Line {line.number} looks like a total, but no column adds up to it. Delete it or move it up."
+                f"Line {line.number} looks like a total, but is no sum of those above. Delete or rename it."
             )
-        whole.update(amounts)
-        part.update(amounts)
-        yield line
+        part.clear()
 
 
 def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
@@ -174,7 +173,7 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         [it[name] for _, it, _ in lines for name in dates],
         cut.point,
     )
-    if any(it.says_total for it in lines):
+    if any(it.total for it in lines):
         lines = [*_without_totals(lines, numbers, spelling)]
 
     for name in numbers:

@@ -56,7 +56,7 @@ def may_end_first(ledger: Ledger, said: Said) -> bool:
     return all(it.expired and it.by != "user" for it in ledger.open_requests())
 
 
-def obstacle(ledger: Ledger, said: Said) -> UsageError | None:
+def _obstacle(ledger: Ledger, said: Said) -> UsageError | None:
     """Why the run cannot take this message now, if it cannot."""
     run, requests = ledger.run, ledger.open_requests()
     if ledger.cancelled or ledger.status == "cancelled":
@@ -80,19 +80,10 @@ def obstacle(ledger: Ledger, said: Said) -> UsageError | None:
     return None
 
 
-def apart(ledger: Ledger, said: Said) -> tuple[Said, Speaker]:
-    """The message as the first of another run, which has this one's ceiling and team, and its inputs as marked."""
-    giver = next((it for it in reversed(ledger.messages) if it.inputs is not None), None)
-    if said.inputs is None and giver:
-        untrusted, secret = said.untrusted or giver.untrusted, said.secret or getattr(giver, "secret", False)
-        said = replace(said, inputs=giver.inputs, untrusted=untrusted, secret=secret)
-    return said, Speaker(ledger.started.user, ledger.started.team, ledger.started.ceiling)
-
-
 async def speak(journal: Journal, said: Said) -> None:
     """Gives an owned run its user's next message: as the answer to its question, or else as a new turn."""
     ledger, run, requests = journal.ledger, journal.ledger.run, journal.ledger.open_requests()
-    if refusal := obstacle(ledger, said):
+    if refusal := _obstacle(ledger, said):
         raise refusal
     question = next((request for request in requests if request.kind == "question"), None)
     for request in [question] if question else requests:

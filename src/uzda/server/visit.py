@@ -10,10 +10,10 @@ from starlette.requests import HTTPConnection
 
 from uzda.agent import Agent
 from uzda.data import encode
-from uzda.journal.events import Asked, Said, Verdict
+from uzda.journal.events import Asked, Verdict
 from uzda.journal.journal import Busy, read, read_many
 from uzda.journal.ledger import Ledger
-from uzda.run import desk, messages
+from uzda.run import desk
 from uzda.run.result import Result
 from uzda.server.floor import Floor, Job
 from uzda.server.search import search
@@ -72,11 +72,6 @@ class Visit:
         work = partial(agent.run, text, user=user, roles=self.caller.roles, **options)
         run = options.get("run") or (agent.thread(thread, user) if thread else "")
         return await self.floor.submit(user, work, run, says=True)
-
-    async def is_urgent(self, agent: Agent, text: str, ledger: Ledger) -> bool:
-        """Whether a reflex would answer. A way in that holds messages back must let such a one through."""
-        said, who = messages.apart(ledger, Said(text, roles=self.caller.roles))
-        return bool(agent.binding.contract.reflexes) and await agent.reacts(said, who)
 
     async def decide(self, id: str, verdict: Verdict, text: str = "", args: Json = None) -> Job:
         """Settles a request as the caller, and carries its run on."""

@@ -11,6 +11,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from uzda.contract.schema import Facts
+from uzda.tools.schemas import unless_null
 from uzda.types import Args, ContractError, Json, suggest
 
 
@@ -100,7 +101,7 @@ class Hook:
     def returns(self) -> Json:
         """The JSON Schema of its result, as far as its annotation tells."""
         try:
-            return TypeAdapter(get_type_hints(self.plain)["return"]).json_schema(mode="serialization")
+            return unless_null(TypeAdapter(get_type_hints(self.plain)["return"]).json_schema(mode="serialization"))
         except Exception:
             return {}
 

@@ -41,3 +41,9 @@ def _parts(root: Json, node: Json, nullable: bool = False) -> Iterator[Json]:
             yield part
             choices = [it for it in part.get("anyOf", ()) if nullable and it != {"type": "null"}]
             queue += [pointed(root, part.get("$ref")), *part.get("allOf", ()), *(choices if len(choices) == 1 else ())]
+
+
+def unless_null(schema: Json) -> Json:
+    """Of `X | None`, the schema of X."""
+    others = [it for it in schema.get("anyOf", ()) if it != {"type": "null"}]
+    return schema | others[0] if len(others) == 1 else schema

@@ -154,11 +154,3 @@ def test_a_sender_past_the_rate_is_told_once_and_an_odd_update_is_passed_over(se
     for text in "1234":
         bot.write(ANNA, text)
     assert sorted(it[:8] for it in bot.texts(ANNA, 2)) == ["Paid 1.", "Too many"]
-
-
-def test_a_reflex_answers_in_a_chat_that_waits_for_a_manager(start, bot):
-    start(reflexes=[{"when": "text == 'Fire'", "say": "Get out."}])
-    for count, text in enumerate(("100", "Well?", "Fire"), 1):
-        bot.write(ANNA, text)
-        said = bot.texts(ANNA, count)
-    assert "not finished" in said[1] and said[2] == "Get out."

@@ -51,14 +51,13 @@ async def hear(visit: Visit, agent: Agent, bot: Bot, alarm: Alarm, it: Update) -
         return "noted"
     if command not in (None, "new") or not (text or file):
         return "help"
-    urgent = await visit.is_urgent(agent, text, current) if current else False
-    if current and (current := current if urgent else await _at_rest(visit, agent, current)):
+    if current and (current := await _at_rest(visit, agent, current)):
         if current.cancelled or not await store.alarms(key=alarm.key):
             return ""
         asked = [current.requests[one.id] for one in current.open_requests() if one.by == "user"]
-        if current.status in UNFINISHED and not asked and not current.due and not urgent:
+        if current.status in UNFINISHED and not asked and not current.due:
             return "busy"
-        if any(one.at > it.came for one in asked) and not urgent:
+        if any(one.at > it.came for one in asked):
             return "early"
     files = [(file.get("file_name", "photo.jpg"), await bot.download(file["file_id"]))] if file else []
     options: Json = {"key": alarm.key, "via": VIA, "untrusted": not _NOT_THEIRS.isdisjoint(message), "attach": files}

@@ -62,8 +62,6 @@ class Turn:
         try:
             before = await guest.look(self.run) if await guest.agent.store.status(self.run) else None
             job = await (self._resume(before) if given.resume else self._say(before))
-            if job and job.run != self.run:  # a reflex has answered aside
-                self.run, before = job.run, None
             async for line in self._drafts(max(it.seq for it in before.events) if before else 0):
                 yield line
             async for pulse in pulses(ending := asyncio.ensure_future(guest.end(self.run, job))):
@@ -91,9 +89,7 @@ class Turn:
         name = f"{self.thread}:{message.id}"
         self.key = self.guest.agent.key(name, self.guest.user, VIA)
         job = await self.guest.begin(text, thread=self.thread, key=name, attach=files)
-        if before and job.run == before.run:  # a failed run takes nothing but a repeat
-            return await self.guest.retry(before) or job
-        return job
+        return (before and await self.guest.retry(before)) or job  # a failed run takes nothing but a repeat
 
     async def _resume(self, before: Result | None) -> Job | None:
         if not before:

@@ -37,8 +37,7 @@ class Chat:
 
     def __init__(self, guest: Guest, messages: Iterable[tuple[str, str]]) -> None:
         self.guest, self.lines, self.asks_after = guest, list[str](), ""
-        self.whole = [*messages]
-        for role, text in self.whole:
+        for role, text in messages:
             if role == "assistant" and (noticed := _NOTICE.search(text)):
                 self.asks_after = noticed[1]
             elif role == "assistant" and len(self.lines) % 2:
@@ -51,11 +50,7 @@ class Chat:
         """`retries` is the client's count of its earlier tries, and `name` its own key for this request."""
         guest, repeats = self.guest, None
         if self.asks_after:
-            result, text = await guest.look(self.asks_after), self.whole[-1][1]
-            if await guest.visit.is_urgent(guest.agent, text, Ledger(result.run, result.events)):
-                job = await guest.begin(text, run=result.run, key=digest(self.whole), via=VIA, **options)
-                return job.run, job
-            return self.asks_after, await guest.retry(result)
+            return self.asks_after, await guest.retry(await guest.look(self.asks_after))
         # Or two chats that read alike could take the same run.
         async with _choosing.setdefault(guest.agent.thread(self.home, guest.user), asyncio.Lock()):
             if retries != 0 and not (name and len(self.lines) == 1):
