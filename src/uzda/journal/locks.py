@@ -41,7 +41,7 @@ class Locks:
     def __init__(self, file: int) -> None:
         self._file = file
         self._held: set[int] = set()
-        self._guard = threading.Lock()
+        self._guard = threading.RLock()  # the collector may end an abandoned run, and so release, at any point
 
     def hold(self, name: str) -> Callable[[], None] | None:
         byte = 1 + int.from_bytes(blake2b(name.encode(), digest_size=7).digest())
