@@ -1,4 +1,4 @@
-"""How much a customer wants back. In doubt it is `UNCLEAR`, and never the whole order."""
+"""How much a customer wants back. One word that is not known here makes it `UNCLEAR`, never the whole order."""
 
 import re
 
@@ -6,30 +6,28 @@ ALL, UNCLEAR = "all", "unclear"
 
 NUMBER = r"(?<![\d.,-])(\d+(?:[.,]\d\d?)?)(?![.,]?\d)"
 THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}\b)")
-DURATION = re.compile(r"\d+ (?:\w+ )?(?:hour|day|week|month|час|дн|день|недел|месяц)")
 DOLLARS = re.compile(rf"\$ ?{NUMBER}\b|{NUMBER} ?(?:\$|dollars?|bucks|usd|доллар\w*|бакс\w*)")
-# With no sign, a number is a sum only between such words: "refund 10 for", but not "refund 2 lamps" or "10%".
-BEFORE = r"(?:^|\b(?:refund|return|give|want|only|just|make it|верн\w+|возврат|только))(?:[ ,:]|me|it|of|back|мне)*"
+# With no sign, a number is a sum only between such words: "refund 10 for", but not "return 1" or "refund 1 order".
+FILLER = r"(?:[ ,:]|me|back|no|only|just|мне|нет|только)*"
+BEFORE = rf"(?:^|\b(?:refund|give me|make it|верни(?:те)?|want(?= \S+ back))){FILLER}"
 AFTER = r"(?= ?(?:$|[,.;!?]|(?:back|for|on|from|please|instead|за|по|пожалуйста)\b))"
 BARE = re.compile(BEFORE + NUMBER + AFTER)
-WHOLE = re.compile(
-    rf"{BEFORE}(?:all(?: of it)?|everything|in full|the (?:whole|full) \w+|вс[её]|всю сумму|полностью){AFTER}"
+WHOLE = re.compile(r"\b(?:all(?: of)?|everything|(?:in )?full|whole|вс[её]|всю сумму|полностью)\b")
+PLAIN = re.compile(  # what says nothing of the sum: the commonest faults, and the words of a request
+    r"\b(?:(?:the \w+ )?(?:is|was|came|arrived) (?:broken|damaged|scratched|faulty|(?:\d+ days? )?late)"
+    r"|(?:doesn.?t|does not) work(?: at all)?|сломан[ао]?|разбит[ао]?|не работает"
+    r"|hi|hello|please|thanks|ok|yes|no|sorry|i|i.d|me|my|you|it|is|a|the|to|for|on|from|can|could|would|like|want|need"
+    r"|get|give|make|refund|return|order|money|back|only|just|again|instead|здравствуйте|пожалуйста|спасибо|да|нет|я"
+    r"|мне|мой|он|она|это|за|по|хочу|прошу|оформите|верни(?:те)?|вернуть|возврат|деньги|заказу?|только)\b|[ .,;:!?#№—-]"
 )
-PART = re.compile(
-    r"\b(?:half|third|quarter|part|partial\w*|partly|some of|one of|rest|difference|except|but \W?\d+|minus|keep"
-    r"|percent|discount|compensat\w+|something back|скидк\w+|компенс\w+"
-    r"|(?:for|only|just|refund) (?:the |my )?(?:shipping|delivery)|five|ten|fifteen|twenty|thirty|forty|fifty|hundred"
-    r"|половин\w+|треть|част[ьи]\w*|оста\w+|разниц\w+|кроме|минус|процент\w*|за доставку|пять|десят\w+|\w+дцать|сто)\b"
-)
-MONEY = re.compile(r"\d|\$|\b(?:dollar|buck|cents?\b|доллар|бакс|цент(?!р))")
 
 
 def amount_in(text: str) -> str | None:
     """A sum in dollars, `ALL` or `UNCLEAR`; None if the text, which has no order numbers, says nothing of it."""
-    text = DURATION.sub("", THOUSANDS.sub("", " ".join(text.lower().split())))
+    text = THOUSANDS.sub("", " ".join(text.lower().split()))
     sums = {"".join(it).replace(",", ".") for it in [*DOLLARS.findall(text), *BARE.findall(text)]}
-    whole = WHOLE.search(text)
-    if PART.search(text) or len(sums) + bool(whole) > 1 or MONEY.search(BARE.sub("", DOLLARS.sub("", text))):
+    rest, whole = WHOLE.subn("", PLAIN.sub(" ", BARE.sub(" ", DOLLARS.sub(" ", text))))
+    if rest.strip() or len(sums) + bool(whole) > 1:
         return UNCLEAR
     if sums:
         return amount if float(amount := sums.pop()) else UNCLEAR

@@ -41,7 +41,7 @@ def read(text: str, state: dict[str, Any]) -> dict[str, Any]:
     if amount in theirs and not (orders or asked_how_much or "$" in text):  # "refund 18" may mean the order A-18
         amount = UNCLEAR
     score = SCORE.fullmatch(text.strip())
-    goes_on = (not words and (orders or plans or amount)) or (asked_how_much and amount and len(words) <= 2)
+    goes_on = (not words and (orders or plans or amount)) or (asked_how_much and amount not in (None, UNCLEAR))
     return {
         "language": language,
         "says": PHRASES[language],
