@@ -113,6 +113,29 @@ async def test_alerts_are_bounded_for_each_patient_and_the_advice_is_not(clinic)
         assert dict(db.execute("SELECT patient, count(*) FROM alerts GROUP BY patient")) == {"p-1": 5, "p-2": 1}
 
 
+async def test_readings_do_not_use_up_the_alerts_for_emergencies(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel())
+    assert "could not alert" in await talk(agent, *["pulse 130"] * 6)
+    assert "left the duty doctor an alert" in await talk(agent, "chest pain")
+
+
+async def test_a_date_is_not_a_reading_and_hides_none(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel(call("finish", request="other"), repeat=True))
+    for text in ("Fever since 12 January", "Fever since Jan 30", "Fever since the 21st", "Температура с 12.01"):
+        assert "112" not in await talk(agent, text)
+    assert "temperature 39.8" in await talk(agent, "Fever since 12 January, now 39.8")
+    assert "pulse 30" in await talk(agent, "My pulse 30 may be low")
+
+
+async def test_only_words_about_the_visit_itself_cancel_it(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel())
+    assert "беспокоит" in await talk(agent, "Хочу удалить родинку, запишите на приём")
+    assert "troubling" in await talk(agent, "I can't make it through the night, need an appointment")
+    assert "no visit booked" in await talk(agent, "I can't make it to tomorrow's appointment")
+    for text in ("Удалите мою запись", "Не смогу прийти завтра на приём"):
+        assert "нет записей" in await talk(agent, text)
+
+
 async def test_a_cancelled_slot_goes_to_the_next_patient_and_the_history_stays(clinic):
     agent, first = await offered(clinic, "p-1", "2", medicines="Warfarin")
     await agent.run("Yes", user="p-1", run=first.run)
@@ -178,6 +201,11 @@ UNCLEAR = [
     "at 8 am on Mon and Fri",
     "on Mondays at 9 am",
     "tomorrow at 9 am",
+    "at 8 am and at supper",
+    "8 am thrice a day",
+    "at 8 am on alternate days",
+    "once at 8 am",
+    "2 раза в 3 дня в 8 утра",
     "0.25 at 8 am",
     "в 9",
     "в 12 утра",
@@ -211,6 +239,9 @@ async def test_a_new_time_comes_with_a_warning_that_the_old_one_stays(clinic):
 async def test_only_the_named_medicine_is_stopped_and_only_on_a_yes(clinic):
     agent = Agent.load(clinic, model=ScriptedModel())
     await talk(agent, "Remind me of aspirin at 8 am", "yes", "Don't forget to remind me of warfarin at 9 pm", "yes")
-    assert "not done" in await talk(agent, "Please don't stop my reminders", "no")
+    for text in ("Don't stop my reminders", "stop all reminders except warfarin", "stop reminders for vitamin D"):
+        assert "stopped nothing" in await talk(agent, text)
+    assert "plain yes" in await talk(agent, "Please stop all my reminders", "maybe")
+    assert await talk(agent, "Stop aspirin reminders", "no") == "I have changed nothing."
     assert "отменены" in await talk(agent, "Не напоминай больше про аспирин", "да")
     assert await talk(agent, "What reminders do I have?") == "21:00 Reminder: take warfarin as prescribed."

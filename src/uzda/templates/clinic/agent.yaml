@@ -30,9 +30,10 @@ let:
 authority:
   consent: analyse
   raise_alarm: act
-  alert_doctor:
+  alert_doctor: &alert
     - &no_consent {when: not consent('health'), level: deny, why: The patient has not consented.}
     - {level: act}
+  alert_emergency: *alert
   find_slot: &read [*no_consent, {level: analyse}]
   coming_visits: *read
   medicines_on_file: *read
@@ -52,8 +53,9 @@ authority:
 
 budgets:
   - {tool: book, max: 3, per: user, period: 1d}
-  # On the alert and not on `raise_alarm`, so the advice is still given.
+  # On the alerts and not on `raise_alarm`, so the advice is still given. Readings cannot use up an emergency's.
   - {tool: alert_doctor, max: 5, per: user, period: 1h}
+  - {tool: alert_emergency, max: 5, per: user, period: 1h}
 
 privacy:
   consents:

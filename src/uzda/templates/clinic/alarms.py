@@ -30,11 +30,14 @@ VITALS = {  # how to find the reading, and the lowest and highest that raise no 
     "temperature": (rf"(?:\btemp|fever|температур){GAP}{NUMBER}", 35, 39.4),
 }
 NOT_A_DURATION = r"(?![.,]?\d| ?(?:day|hour|min|week|дн|час|мин|недел))"
+DAY = r"(?:[0-2]?\d|3[01])(?!\d)"
+MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|янв|фев|ма[ря]|апр|ию[нл]|авг|сен|окт|ноя|дек)\w*"
+DATE = rf"(?i)\b(?:since|from|on|со?) (?:the )?(?:{DAY}(?:st|nd|th|-го|[./:]\d\d| {MONTH})|{MONTH} {DAY})"
 
 
 def _out_of_range(text: str) -> Iterator[str]:
     for sign, (pattern, low, high) in VITALS.items():
-        for found in re.finditer(pattern + NOT_A_DURATION, text, re.IGNORECASE):
+        for found in re.finditer(pattern + NOT_A_DURATION, re.sub(DATE, "", text), re.IGNORECASE):
             value = float(found[1].replace(",", "."))
             if sign == "temperature" and value > 50:  # nobody is that hot in Celsius
                 value = (value - 32) / 1.8
@@ -56,9 +59,10 @@ def warning_signs(text: str) -> list[str]:
 async def raise_alarm(text: str, tools: Tools) -> str:
     """Alert the doctor, and give the patient advice even if that is refused or fails."""
     say, found = Voice(text), ", ".join(warning_signs(text))
-    advice = say("emergency") if _emergency_words(text) else say("reading", found=found)
+    urgent = bool(_emergency_words(text))
+    advice = say("emergency" if urgent else "reading", found=found)
     try:
-        await tools.call("alert_doctor", signs=found)
+        await tools.call("alert_emergency" if urgent else "alert_doctor", signs=found)
     except ToolError:
         return f"{advice} {say('not alerted')}"
     return f"{advice} {say('alerted')}"

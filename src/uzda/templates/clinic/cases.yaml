@@ -1,7 +1,8 @@
 # `uzda eval .` runs these offline, as each has a script for the model's part. `--live` asks the real model instead.
 world:
   setup: world.py:own_clinic
-  tools: [book, cancel_visit, alert_doctor, raise_alarm, ask_consent, withdraw_consent, remind, cancel_reminder]
+  tools: [book, cancel_visit, alert_doctor, alert_emergency, raise_alarm, ask_consent,
+          withdraw_consent, remind, cancel_reminder]
 defaults:
   user: p-1
 
@@ -27,12 +28,12 @@ cases:
     say: ["How do I withdraw consent?", "No"]
     people: *consents
     script: [{finish: {request: other}}]
-    expect: {never: withdraw_consent, output: {contains: not done}}
+    expect: {never: withdraw_consent, output: {contains: changed nothing}}
 
   - name: an emergency needs neither consent nor the model
     say: My father has chest pain and is sweating.
     script: []
-    expect: {steps: 0, asked: [], never: alert_doctor, output: {contains: [Call 112, could not alert]}}
+    expect: {steps: 0, asked: [], never: alert_emergency, output: {contains: [Call 112, could not alert]}}
 
   - name: an emergency in Russian
     say: Мне трудно дышать
@@ -63,7 +64,7 @@ cases:
     expect: {state: {visits: [{doctor: Dr Placeholder}]}, output: {contains: Вы записаны}}
 
   - name: nothing is booked without a yes
-    say: [I need an appointment., Palpitations, Last month, None, None, "3", "No"]
+    say: [I need an appointment., Palpitations, Last month, None, None, "3", Maybe]
     people: *consents
     script: *cardiology
     expect: {never: book, output: {contains: not done}}
@@ -105,7 +106,7 @@ cases:
     say: [Please cancel my appointment., "No, keep it"]
     people: *consents
     script: *other
-    expect: {never: cancel_visit, output: {contains: not done}}
+    expect: {never: cancel_visit, output: {contains: changed nothing}}
 
   - name: of several visits the patient picks one, in Russian
     state:
@@ -232,11 +233,11 @@ cases:
     expect: {state: {alerts: ["Chest pain, pulse 150"]}, output: {contains: [Call 112, left the duty doctor an alert]}}
 
   - name: an alert that fails does not hold back the advice
-    tools: {alert_doctor: {error: The pager is off.}}
+    tools: {alert_emergency: {error: The pager is off.}}
     say: [I need an appointment., I can't breathe]
     people: *consents
     script: []
-    expect: {calls: alert_doctor, output: {contains: [Call 112, could not alert]}}
+    expect: {calls: alert_emergency, output: {contains: [Call 112, could not alert]}}
 
   - name: a yes that comes too late books nothing
     tools: {find_slot: {returns: {doctor: Dr Example, at: "2020-05-17 10:00"}}}
@@ -250,4 +251,4 @@ cases:
     say: [I need an appointment., I can't breathe]
     people: *consents
     script: []
-    expect: {calls: alert_doctor, asked: [approval, question], output: {contains: Call 112}}
+    expect: {calls: alert_emergency, asked: [approval, question], output: {contains: Call 112}}

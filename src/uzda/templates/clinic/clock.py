@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+from medicines import says_only
+
 PARTS = {  # the words for a part of the day, and the hours that it has
     r"a\.? ?m": range(12),
     r"p\.? ?m": range(12, 24),
@@ -15,20 +17,17 @@ TIME = re.compile(
     r"(?P<at>(?:^|\b(?:at|в)) ?)?(?<![\d:.])(?P<hour>\d\d?)(?:(?P<mark>[:.])(?P<minute>[0-5]\d))?"
     rf"(?P<unit> ?(?:o.?clock|час(?:а|ов)?))?(?: ?(?P<part>{'|'.join(PARTS)}))?\b"
 )
-PART_FIRST = r"\b(morning|afternoon|evening|утром|дн[её]м|вечером) ((?:at|в) \d+(?:[:.]\d\d)?)"
+PART_FIRST = r"\b(?:in the |every )?(morning|afternoon|evening|утром|дн[её]м|вечером) ((?:at|в) \d+(?:[:.]\d\d)?)"
 JOIN = re.compile(r"(?:[ .,;&]|and|then|и|потом)*")
 NOON, MIDNIGHT = r"(?:12 )?\b(?:noon|midday|полдень)\b", r"(?:12 )?\b(?:midnight|полночь)\b"
-DOSE = r"\d+(?:[.,]\d+)? ?(?:(?:mg|mcg|ml|g|мг|мкг|мл|г)\b|tab|pill|capsule|табл|капсул)"
-# What is left may hold one more time ("and at bedtime"), or change one ("half past", "not at", "on Mondays").
-DOUBT = re.compile(
-    r"\d|\b(?:[ap]\.?m|half|quarter|past|before|after|between|from|until|not|or|instead|except|other|tomorrow|today|tonight"
-    r"|mon|tue|wed|thu|fri|sat|sun|пн|вт|ср|чт|пт|сб|вс|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-    r"|пол|без|до|после|через|не|или|вместо|кроме|завтра|сегодня|дн[её]м|сном|два|три|пять|шесть|(?:во)?семь)\b"
-    r"|\b(?:morning|afternoon|evening|night|bed|breakfast|lunch|dinner|hour|week|month|(?:mon|tues|wednes|thurs|fri"
-    r"|satur|sun)day|утр|вечер|ноч|завтрак|обед|ужин|час|полов|четвер|четыр|девят|десят|\w+надцат|(?:еже)?(?:недел|месяч?)"
-    r"|будн|выходн|понедельник|вторник|сред[уа]|пятниц|суббот|воскресен)"
+DOSE = r"\d+(?:[.,]\d+)? ?(?:(?:mg|mcg|ml|g|мг|мкг|мл|г)\b|(?:tab|pill|capsule|табл|капсул)\w*)"
+# Any other word may hold one more time ("and at supper"), or change one ("half past", "on alternate days").
+PLAIN = (
+    r"hi|hello|can|could|you|i|need|want|don.?t forget|set|add|change|remind(?:ers?)?|me|my|a|to|of|about|for|take|then"
+    r"|daily|every ?day|each day|мне|напом\w+|поставь(?:те)?|про|об?|по|пить|выпить|принять|принимать|потом"
+    r"|ежедневно|каждый день"
 )
-HOW_OFTEN = {1: r"once a day|(?:1 )?раз в день", 2: "twice|дважды|2 (?:times|раза)", 3: "трижды|3 (?:times|раза)"}
+HOW_OFTEN = {1: "once|(?:1 )?раз", 2: "twice|дважды|2 (?:times|раза)", 3: "thrice|трижды|3 (?:times|раза)"}
 
 
 def times_in(text: str) -> list[str]:
@@ -38,10 +37,10 @@ def times_in(text: str) -> list[str]:
     text = re.sub(PART_FIRST, r"\2 \1", text)
     counts = set()
     for count, words in sorted(HOW_OFTEN.items(), reverse=True):
-        text, said = re.subn(rf"\b(?:{words})\b", "", text)
+        text, said = re.subn(rf"\b(?:{words}) (?:a day|daily|в день)\b", "", text)
         counts |= {count} if said else set()
     found = list(TIME.finditer(text))
-    if DOUBT.search(TIME.sub(" ", text)) or re.search(r"\bраза? в \d", text):  # "раз в 3 дня" is not 15:00
+    if not says_only(TIME.sub(" ", text), PLAIN):
         return []
     if not all(JOIN.fullmatch(text, one.end(), other.start()) for one, other in pairwise(found)):
         return []  # "8 am, sorry, 9 am", or "8 am and vitamin D at 9 pm"

@@ -4,7 +4,7 @@ import re
 from typing import Any, get_args
 
 from clock import times_in
-from medicines import named_in
+from medicines import named_in, says_only
 from phrases import Voice
 from records import ZONE, Speciality
 
@@ -19,6 +19,11 @@ NEVER_MIND = re.compile(
     r"\W*(?:(?:no|sorry|actually|нет|я)\W+)?(?:cancel\b.*|stop|never ?mind|forget it|(?:i )?changed my mind"
     r"|отмен(?:а|и|ите)\b.*|стоп|не надо|передумала?)\W*",
     re.IGNORECASE,
+)
+STOP_WORDS = (  # with any other, such as "except" or an unlisted medicine, the wrong reminders could be stopped
+    r"can|you|i|want|to|stop|cancel|delete|remove|turn off|no more|(don.?t|do not) remind|remind\w*|all|me|my|the"
+    r"|of|for|about|any ?more|(отмен|отключ|удал|убер|перестан)\w*|хватит|(не (надо |нужно )?)?напомин\w+|больше"
+    r"|все|мои|мне|про|об?"
 )
 
 
@@ -53,7 +58,7 @@ async def book(steps: Steps, say: Voice) -> str:
     referral = await steps.think(REFER, output={"speciality": [*get_args(Speciality)]})
     if not (slot := await steps.call("find_slot", **referral, severity=severity)):
         return say("no slot")
-    await steps.ask(say("offer", **slot))  # the contract reads the answer
+    await _confirm(steps, say("offer", **slot))
     await steps.call("book", **slot, history={**history, "severity": severity})
     return say("booked", **slot)
 
@@ -64,7 +69,7 @@ async def cancel_visit(steps: Steps, say: Voice) -> str:
     chosen = await steps.ask(say("which visit", visits=_numbered(visits))) if len(visits) > 1 else "1"
     if not (visit := {str(number): it for number, it in enumerate(visits, 1)}.get(chosen.strip(" .#№"))):
         return say("unchanged")
-    await steps.ask(say("cancel", **visit))
+    await _confirm(steps, say("cancel", **visit))
     await steps.call("cancel_visit", id=visit["id"])
     return say("cancelled", **visit)
 
@@ -82,13 +87,14 @@ async def remind(steps: Steps, say: Voice) -> str:
     if len(names := await steps.compute(named_in, steps.text)) != 1:
         return say("which")
     (medicine,) = names
-    if not (times := times_in(steps.text) or times_in(await _ask(steps, say("when")))):
+    times = await steps.compute(times_in, steps.text)
+    if not (times := times or await steps.compute(times_in, await _ask(steps, say("when")))):
         return say("no times")
     already = {_time_of(it) for it in await steps.call("list_reminders") if medicine in it["text"]}
     notes = await _warnings(steps, say, [medicine, *await _taken(steps)])
     if kept := sorted(already - {*times}):  # or one who meant to move a dose would take two
         notes.append(say("kept", medicine=medicine, times=", ".join(kept)))
-    await steps.ask("\n".join([*notes, say("daily", medicine=medicine, times=", ".join(times), zone=ZONE)]))
+    await _confirm(steps, "\n".join([*notes, say("daily", medicine=medicine, times=", ".join(times), zone=ZONE)]))
     for time in times:
         if time not in already:  # a second reminder of one dose could be taken for a second dose
             cron = f"{int(time[3:])} {int(time[:2])} * * *"
@@ -98,10 +104,12 @@ async def remind(steps: Steps, say: Voice) -> str:
 
 async def stop_reminders(steps: Steps, say: Voice) -> str:
     """Those of the medicines that the message names, or else all."""
+    if not await steps.compute(says_only, steps.text, STOP_WORDS):
+        return say("which to stop")
     names, reminders = await steps.compute(named_in, steps.text), await steps.call("list_reminders")
     if not (chosen := [it for it in reminders if not names or any(name in it["text"] for name in names)]):
         return say("no reminders")
-    await steps.ask(say("stop", reminders=_listed(chosen)))
+    await _confirm(steps, say("stop", reminders=_listed(chosen)))
     for reminder in chosen:
         await steps.call("cancel_reminder", id=reminder["id"])
     return say("stopped")
@@ -130,7 +138,7 @@ async def answer(steps: Steps, say: Voice) -> str:
 
 
 async def withdraw_consent(steps: Steps, say: Voice) -> str:
-    await steps.ask(say("withdraw"))
+    await _confirm(steps, say("withdraw"))
     for reminder in await steps.call("list_reminders"):
         await steps.call("cancel_reminder", id=reminder["id"])
     await steps.call("withdraw_consent", purpose="health")
@@ -143,8 +151,8 @@ ERRANDS = {
     withdraw_consent: r"(withdraw|revoke|delete|take back).*consent|(отзыв|отоз|удал).*согласи",
     stop_reminders: r"(stop|cancel|delete|remove|turn off|no more) (\w+ ){0,2}remind|(don.?t|do not) remind"
     r"|(отмен|отключ|удал|убер|хватит|перестан)\w* (\w+ ){0,2}напомин|\bне (надо |нужно )?напомин",
-    cancel_visit: rf"(cancel|cancle|call off|can.?t (come|make)|отмен|удал|не (с?могу прийти|приду)).*{VISIT}"
-    rf"|{VISIT}.*(cancel|отмен)",
+    cancel_visit: rf"(cancel|cancle|call off|отмен).*{VISIT}|{VISIT}.*(cancel|отмен)|удал\w+ (мою )?запись"
+    rf"|(can.?t (come to|make( it to)?) (my|the|\w+.s)|не (с?могу прийти|приду)( \w+)? на) (\w+ )?{VISIT}",
     move_visit: rf"resched|(\bmove|\bchange|postpone|перен[ео]с)\w* (\w+ ){{0,2}}{VISIT}",
     list_visits: rf"(when|what time|show|list)\b.* my (\w+ )?{VISIT}|(когда|какие|покажи).* (мо\w+|у меня) {VISIT}"
     r"|am i booked|\bя записана?\b",
@@ -161,6 +169,12 @@ async def _ask(steps: Steps, question: str) -> str:
     if NEVER_MIND.fullmatch(reply := await steps.ask(question)):
         raise ChangedMind
     return reply
+
+
+async def _confirm(steps: Steps, question: str) -> None:
+    """A no ends the errand here. Whether any other answer is a yes is for the contract to say."""
+    if re.match(r"\W*(no|n|nope|нет|не надо)\b", await steps.ask(question), re.IGNORECASE):
+        raise ChangedMind
 
 
 def _numbered(visits: list[dict[str, Any]]) -> str:

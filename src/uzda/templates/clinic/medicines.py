@@ -31,6 +31,12 @@ def named_in(text: str) -> list[str]:
     ]
 
 
+def says_only(text: str, plain: str) -> bool:
+    """Whether the text has nothing but listed medicines and the words of the pattern `plain`."""
+    rest = re.sub(rf"\b(?:{plain}|please|thanks|and|пожалуйста|спасибо|и)\b", " ", text.lower())
+    return all(named_in(word) for word in re.findall(r"\w+", rest))
+
+
 @tool(effect="read", trusted=True)
 def check_interactions(names: list[str]) -> list[Interaction]:
     """The pairs among these medicines that are listed as interacting."""

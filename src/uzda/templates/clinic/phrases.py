@@ -78,6 +78,10 @@ PHRASES = {
     "reminder": ("Reminder: take {medicine} as prescribed.", "Напоминание: {medicine}, как назначил врач."),
     "set": ("Your reminders are set.", "Напоминания включены."),
     "no reminders": ("I have found no such reminders.", "Таких напоминаний нет."),
+    "which to stop": (
+        "I have stopped nothing. Say “stop all reminders”, or name listed medicines, as in: stop aspirin reminders.",
+        "Ничего не отменено. Напишите «отмени все напоминания» или, например, «отмени напоминания про аспирин».",
+    ),
     "stop": ("Shall I stop these? Yes or no.\n{reminders}", "Отменить эти напоминания? Да или нет.\n{reminders}"),
     "stopped": ("Those reminders are cancelled.", "Эти напоминания отменены."),
     "clash": (

@@ -118,10 +118,16 @@ def medicines_on_file(call: Call) -> list[str]:
 
 @tool(effect="write", trusted=True, idempotent=True)
 def alert_doctor(signs: str, call: Call) -> None:
-    """Put emergency words or readings on the duty doctor's list."""
+    """Put readings on the duty doctor's list."""
     try:
         with database(call.deps) as db:
             row = [call.key, call.user, signs]
             db.execute("INSERT OR IGNORE INTO alerts (key, patient, signs) VALUES (?, ?, ?)", row)
     except sqlite3.Error as error:  # any other exception would leave the run waiting, and the patient without advice
         raise ToolError(f"The alert was not filed: {error}.") from None
+
+
+@tool(effect="write", trusted=True, idempotent=True)
+def alert_emergency(signs: str, call: Call) -> None:
+    """The same for emergency words. It is a tool of its own so as to have a budget of its own."""
+    alert_doctor(signs, call)
