@@ -112,6 +112,7 @@ class World:
         process = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(self.finish(die_at)))
         process.start()
         process.join(30)
+        process.kill()
         return process.exitcode
 
 

@@ -1,11 +1,13 @@
 """Every pattern is killed at every step, in a process of its own, and resumed in this one."""
 
 import asyncio
+import faulthandler
 import json
 import os
 import sqlite3
 import sys
 import time
+import traceback
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -135,6 +137,7 @@ def killed(name, folder, at):
     folder.mkdir()
     if not (child := os.fork()):
         try:
+            faulthandler.dump_traceback_later(60, exit=True)
             moments, stored = count(1), 0
 
             def tick():
@@ -150,9 +153,13 @@ def killed(name, folder, at):
 
             agent = build(name, folder, tick)[0]
             asyncio.run(finish(agent, watch))
-        finally:
             os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, 9), at
+    return code == 9
 
 
 @pytest.mark.parametrize("name", PATTERNS)

@@ -54,7 +54,7 @@ def test_a_table_reads_the_same_however_it_was_saved(table, text):
         ('date,amount\n2027-01-02,"1,234"\n', "may be 1.234 or 1234"),
         ("date,amount\n2027-01-02,12,5\n", "Line 2 has more cells"),
         ("date,amount\n2027-02-30,1\n", "is not a date"),
-        ("date,amount\n2027-01-02,1\nTotal,2\n", "Line 3 looks like a total"),
+        ("date,amount\n2027-01-02,1\nTotal,2\n", "Line 3 may or may not be a total"),
         ("date,amount\n2027-01-02,\n", "Fill it in"),
         ("date,amount,paid\n2027-01-02,1,maybe\n", "neither yes nor no"),
         ('date,amount\n2027-01-02,"1\n2027-01-03,2\n', "Line 2 has a quote"),
@@ -97,14 +97,17 @@ def test_a_number_is_read_right_or_not_at_all(table, numbers, marks):
         assert "may be" in str(error)
 
 
-def test_a_line_of_totals_is_no_row_and_a_firm_of_that_name_is_never_dropped(tmp_path):
+def test_a_line_of_totals_is_left_out_only_if_its_words_and_its_numbers_agree(tmp_path):
     class Debt(BaseModel):
         firm: str
         count: int
         owed: Decimal
 
-    (path := tmp_path / "t.csv").write_text("firm;count;owed\nA;1;5\nB;1;1,5\nTotal;2;6,5\nC;1;2\nИТОГО:;;8,51\n")
-    assert [it.firm for it in read_table(path, Debt)] == ["A", "B", "C"]
-    path.write_text("firm,count,owed\nShell,1,500\nTotal,1,720\nBP,2,90\n")
-    with pytest.raises(FileError, match="Line 3 looks like a total"):
-        read_table(path, Debt)
+    def firms(*lines):
+        (path := tmp_path / "t.csv").write_text("\n".join(["firm;count;owed", "A;1;5", "B;1;1,5", *lines]))
+        return [it.firm for it in read_table(path, Debt)]
+
+    assert firms("Subtotal;2;6,5", "Total Oil;1;2", "ИТОГО\xa0по счёту:;;8,50") == ["A", "B", "Total Oil"]
+    for doubtful in ("Total;2;720", "Итого с НДС;;7,8", "A Total;2;6,5"):
+        with pytest.raises(FileError, match="Line 4 may or may not be a total"):
+            firms(doubtful, "C;1;1")

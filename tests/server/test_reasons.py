@@ -35,3 +35,11 @@ async def test_the_runtimes_own_reasons_are_put_into_russian_whole(script, optio
     values = r"`\w+`|'\S+'|\b(pay|mail|send|to|body|ZeroDivisionError)\b"
     assert not re.search("[a-z]", re.sub(values, "", reason(request, "ru"))), reason(request, "ru")
     assert reason(request, "en") == request.why
+
+
+async def test_values_and_a_models_own_words_are_not_translated():
+    odd, words = "b@c.example, to is 'x'. The contract asks for approval of this call.", "Hm. It raised prices."
+    send = tool(lambda to: 1, name="send", to={"to": "account"})
+    sending = agent(call("send", to=odd), tools=[send], authority={"send": "act"})
+    assert repr(odd) in reason((await sending.run("Go", untrusted=True)).requests[0], "ru")
+    assert words in reason((await agent(call("hand_over", why=words)).run("Go")).requests[0], "ru")

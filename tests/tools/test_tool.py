@@ -179,12 +179,3 @@ async def test_two_agents_each_get_their_own_neighbours(tmp_path):
         for name in "xy"
     ]
     assert [(await it.run("Hi")).output for it in agents] == ["xx", "yy"]
-
-
-async def test_a_tool_may_be_imported_from_another_file_of_the_contract_which_runs_once(tmp_path):
-    reads = "from uzda import tool\nSEEN = []\n@tool(effect='read')\ndef price(): SEEN.append(1)\n"
-    reads += "def made(name):\n    return tool(lambda: len(SEEN), name=name, effect='read')\n"
-    contract = "role: R\ngoal: G\ntools: [{python: more.py}, {python: reads.py}]\n"
-    contract += "graph: {a: {tool: price, next: b}, b: {tool: count}}"
-    write(tmp_path, agent_yaml=contract, reads_py=reads, more_py="from reads import made, price\nx = made('count')")
-    assert [str((await Agent.load(tmp_path).run()).output) for _ in range(2)] == ["1", "1"]

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +24,7 @@ from uzda.models.cache import on_daemon
 from uzda.patterns.delegation import agent_tool
 from uzda.run.aid import Aid
 from uzda.run.terms import Terms
-from uzda.tools.files import Modules
+from uzda.tools.files import load_module
 from uzda.tools.tool import NAME, Tool
 from uzda.types import ContractError, Json, UsageError
 
@@ -124,8 +124,7 @@ class Binding:
         return contract
 
     def _load(self, contract: Contract) -> None:
-        source, python, lines = self.source, self.python, enumerate(contract.tools)
-        module = Modules(source.file(it.python, ("tools", i, "python")) for i, it in lines if it.python)
+        source, python, module = self.source, self.python, cache(load_module)
         given = [*python.tools, *retrieval.tools_of(self.library, self.memories), *self._tasks(contract)]
         given += guarding.consent_tools(contract, partial(open_store, self._store))
         given += triggering.tools_of(contract, partial(open_store, self._store))

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from uzda.binding.guarding import every_guard
+from uzda.contract.guards import Type
 from uzda.contract.model import Chosen, ModelChoice, Models
 from uzda.contract.nodes import every_node
 from uzda.data import clean
 from uzda.models import resolve
 from uzda.models.base import Model
+from uzda.run.attachments import MAX_BYTES
 from uzda.types import Attachment, Usage, UsageError
 
 if TYPE_CHECKING:
@@ -71,7 +74,9 @@ class Cast:
 
     async def readable(self, files: tuple[Attachment, ...]) -> tuple[Attachment, ...]:
         """If a model takes no PDFs, each gives way to its text, which guards then check like any other."""
-        if all(it.media_type != _PDF for it in files):
+        kinds = (it.allow for _, _, it in every_guard(self.top.contract) if isinstance(it, Type))
+        # A `type` guard that tells PDFs from texts would judge it as what it was not.
+        if all(it.media_type != _PDF for it in files) or any(("pdf" in it) != ("text" in it) for it in kinds):
             return files
         if all(self.model("", using, priced=False).takes(_PDF) for using in _uses(self.top)):
             return files
@@ -90,4 +95,6 @@ def _as_text(file: Attachment) -> Attachment:
         document = formats.read(".pdf", file.data)
     except formats.Unreadable as error:
         raise UsageError(f"The model takes no PDFs, and the text of {file.name} cannot be read. {error}") from None
-    return Attachment(file.name, "text/plain", clean("\n\n".join([document.text, *document.warnings])).encode())
+    if len(text := clean("\n\n".join([document.text, *document.warnings])).encode()) > MAX_BYTES:
+        raise UsageError(f"The text of {file.name} is over the limit of {MAX_BYTES // 10**6} MB.")
+    return Attachment(file.name, "text/plain", text)

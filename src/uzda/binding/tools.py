@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from uzda.contract.part import is_pattern
@@ -14,7 +15,6 @@ from uzda.contract.source import Source
 from uzda.contract.yaml_file import Place
 from uzda.patterns import built_in
 from uzda.toolkits import Site
-from uzda.tools.files import Modules
 from uzda.tools.tool import Tool
 from uzda.types import Json, suggest
 
@@ -25,7 +25,7 @@ def load_tools(
     source: Source,
     contract: Contract,
     given: Iterable[Tool[Any, Any]],
-    module: Modules,
+    module: Callable[[Path], ModuleType],
     data: Callable[[str], Path],
     agent: Callable[[str, Place, bool], Tool[Any, Any]],
 ) -> list[Tool[Any, Any]]:
@@ -36,7 +36,7 @@ def load_tools(
         found: Tools = {}
         if entry.python:
             members = vars(module(source.file(entry.python, (*place, "python"))))
-            _add(source, place, found, _tools_in(members, module))
+            _add(source, place, found, {id(it): it for it in members.values() if isinstance(it, Tool)}.values())
             plain = [name for name in entry.declare if name not in found and not is_pattern(name)]
             _add(source, place, found, [Tool(function(source, members, it, (*place, "declare", it))) for it in plain])
             if not found and not contract.graph:
@@ -54,15 +54,6 @@ def load_tools(
             _add(source, place, found, import_module(f"uzda.toolkits.{kind}").tools(settings, site))
         _add(source, place, tools, _declared(source, place, entry, found))
     return list(tools.values())
-
-
-def _tools_in(members: dict[str, Any], module: Modules) -> Iterable[Tool[Any, Any]]:
-    """Less those that it has imported from another of the contract's files, which belong to that one's line."""
-    for tool in {id(it): it for it in members.values() if isinstance(it, Tool)}.values():
-        home = Path(tool.hook.file or "")
-        imported = home in module.listed and str(home) != members["__file__"]
-        if not imported or all(it is not tool for it in vars(module(home)).values()):
-            yield tool
 
 
 def settings_of(kind: str) -> Any:
@@ -89,7 +80,8 @@ def function(source: Source, members: dict[str, Any], name: str, place: Place) -
 def _add(source: Source, place: Place, tools: Tools, more: Iterable[Tool[Any, Any]]) -> None:
     for tool in more:
         if tool.name in tools or tool.name in built_in.NAMES:
-            raise source.error(place, f"The name '{tool.name}' is taken. Give one of the two tools another.")
+            hint = "If it is one tool that a second file imports, import its module there instead."
+            raise source.error(place, f"The name '{tool.name}' is taken. Give one of the two tools another. {hint}")
         if tool.hook.needs_self:
             raise tool.hook.error("This is a method. Pass it from an instance, not from its class.")
         tools[tool.name] = tool

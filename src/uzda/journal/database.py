@@ -11,12 +11,6 @@ T = TypeVar("T")
 SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
 """The tables with a `body`, and the column that it is bound to."""
 BODY = "CAST(body AS BLOB)"
-AT_ONCE = 32
-"""How many runs one query brings."""
-
-
-def marks(values: Sequence[object]) -> str:
-    return ",".join("?" * len(values))
 
 
 class Sql(Protocol):
@@ -90,22 +84,19 @@ class Database:
         def work(db: Sql) -> None:
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
             for table, place in SEALED.items():
-                names = [it for (it,) in db.execute(f"SELECT DISTINCT {place} FROM {table} ORDER BY 1")]
-                for at in range(0, len(names), AT_ONCE):
-                    self._reseal(db, new, table, names[at : at + AT_ONCE])
+                within = {"events": "seq", "mail": "key"}.get(table, place)
+                for (name,) in db.execute(f"SELECT DISTINCT {place} FROM {table}").fetchall():
+                    for which, body in db.execute(
+                        f"SELECT {within}, {BODY} FROM {table} WHERE {place} = ?", [name]
+                    ).fetchall():
+                        bare = self._opened(body, name)
+                        row = new.close(bare, name) if new else self._bare(bare), name, which
+                        db.execute(f"UPDATE {table} SET body = ? WHERE {place} = ? AND {within} = ?", row)
+                        if (table, which) == ("events", 1) and (user := decode(bare).get("user")):
+                            db.execute(
+                                'UPDATE runs SET "user" = ? WHERE id = ?',
+                                (subject(user, self._salt) if new else user, name),
+                            )
             db.execute("DELETE FROM tallies")
 
         await self._rewrite(work)
-
-    def _reseal(self, db: Sql, new: Seal | None, table: str, names: list[str]) -> None:
-        place = SEALED[table]
-        within = {"events": "seq", "mail": "key"}.get(table, place)
-        query = f"SELECT {BODY}, {place}, {within} FROM {table} WHERE {place} IN ({marks(names)})"
-        rows = [(self._opened(body, name), name, which) for body, name, which in db.execute(query, names)]
-        db.executemany(
-            f"UPDATE {table} SET body = ? WHERE {place} = ? AND {within} = ?",
-            [(new.close(bare, name) if new else self._bare(bare), name, which) for bare, name, which in rows],
-        )
-        for bare, run, seq in rows if table == "events" else ():
-            if seq == 1 and (user := decode(bare).get("user")):
-                db.execute('UPDATE runs SET "user" = ? WHERE id = ?', (subject(user, self._salt) if new else user, run))

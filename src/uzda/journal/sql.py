@@ -16,7 +16,7 @@ from msgspec import DecodeError
 from uzda.data import decode, encode
 from uzda.journal.alarms import Alarm, decode_alarm
 from uzda.journal.claims import settle, weigh
-from uzda.journal.database import AT_ONCE, BODY, Sql, marks
+from uzda.journal.database import BODY, Sql
 from uzda.journal.events import Event, decode_event, decode_events
 from uzda.journal.sealing import subject
 from uzda.journal.store import Batch, Claim, Notice, Store
@@ -24,7 +24,11 @@ from uzda.journal.tallies import Tallies, forget
 from uzda.types import Status, StoreError
 
 T = TypeVar("T")
-_ALL = 2**62
+_ALL, _AT_ONCE = 2**62, 32
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
 
 
 class SqlStore(Tallies, Store):
@@ -72,8 +76,8 @@ class SqlStore(Tallies, Store):
         return events
 
     async def journals(self, runs: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
-        for start in range(0, len(runs), AT_ONCE):
-            found = await self._joined(some := runs[start : start + AT_ONCE])
+        for start in range(0, len(runs), _AT_ONCE):
+            found = await self._joined(some := runs[start : start + _AT_ONCE])
             for run in filter(found.get, some):
                 (events,) = self._decoded(decode_events, [b"[%b]" % found[run]])
                 for seq, event in enumerate(events, 1):
@@ -82,7 +86,7 @@ class SqlStore(Tallies, Store):
             await asyncio.sleep(0)  # reading SQLite never yields
 
     async def _joined(self, runs: Sequence[str]) -> dict[str, bytes]:
-        return await self._read(lambda db: dict(self._whole_runs(f"id IN ({marks(runs)})", runs)(db)))
+        return await self._read(lambda db: dict(self._whole_runs(f"id IN ({_marks(runs)})", runs)(db)))
 
     async def runs(
         self,
@@ -98,8 +102,8 @@ class SqlStore(Tallies, Store):
         agents = [agent] if isinstance(agent, str) else agent or ()
         filters: dict[str, Sequence[object]] = {
             "touched < ?": [before],
-            f"{'+' * (asking or user is not None)}status IN ({marks(statuses)})": statuses,
-            f"agent IN ({marks(agents)})": agents,
+            f"{'+' * (asking or user is not None)}status IN ({_marks(statuses)})": statuses,
+            f"agent IN ({_marks(agents)})": agents,
             '"user" = ?': [] if user is None else [self._user(user)],
             "number < (SELECT number FROM runs WHERE id = ?)": [] if after is None else [after],
         }

@@ -25,7 +25,9 @@ Row = TypeVar("Row", bound=BaseModel)
 _BROKEN = "\0"
 _TOP = 50  # lines in which the header is looked for
 _BLANK = {"", "-", "—", "–", "n/a", "na", "null", "nan", "#n/a"}
-_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?:?|(?:итого(?: (?:по|за|к) .*)?|всего|общий итог):?", re.I)
+_ROWS = ""  # under which they are counted beside the sums
+_SUM_WORD = re.compile(r"total|\bsum\b|итог|всего", re.I)
+_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?(?: due| \(.*\))?:?|(?:(?:общий )?итого?|всего)\b.*", re.I)
 
 
 class Cut(NamedTuple):
@@ -121,8 +123,8 @@ def _kinds(annotation: Any) -> list[Any]:
 class Line(NamedTuple):
     number: int
     cells: dict[str, str]
-    total: str
-    """Its first words, if they call it a total."""
+    label: str
+    """A cell that speaks of a total, if it has one."""
 
 
 def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line]:
@@ -131,32 +133,29 @@ def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line
             raise Unreadable(f"Line {number} has a quote that is misplaced or not closed.")
         if any(it.strip() for it in cells[len(header) :]):
             raise Unreadable(f"Line {number} has more cells than the header. Put a value with a separator in quotes.")
-        if cells != header and (first := next(filter(str.strip, cells), None)):
-            named = {
-                name: cells[at].replace("\xa0", " ").strip() if at < len(cells) else "" for name, at in places.items()
-            }
-            yield Line(number, named, first.strip() if _TOTAL.fullmatch(first.strip()) else "")
+        if cells != header and any(cells := [it.replace("\xa0", " ").strip() for it in cells]):
+            named = {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
+            yield Line(number, named, next(filter(_SUM_WORD.search, cells), ""))
 
 
 def _without_totals(lines: list[Line], numbers: list[str], spelling: Spelling) -> Iterator[Line]:
-    """A firm may be called Total, so with that bare word every number must be the sum of those above it."""
+    """A firm may be called Total. So a line is left out only if its words and all its numbers agree that it is one."""
     whole, part = Counter[str](), Counter[str]()
     for line in lines:
         amounts: Any = {}
         for name in numbers:
             with suppress(ValueError):
                 amounts[name] = spelling.number(line.cells[name], whole=False)
-        if not line.total:
-            whole.update(amounts)
-            part.update(amounts)
-            yield line
+        sums = (it for it in (whole, part) if line.label and amounts and it[_ROWS] > 1)
+        adds_up = any(all(it[name] == amount for name, amount in amounts.items()) for it in sums)
+        if adds_up != bool(_TOTAL.fullmatch(line.label)):
+            raise Unreadable(f"Line {line.number} may or may not be a total. Delete it, or change {line.label[:60]!r}.")
+        if adds_up:
+            part.clear()
             continue
-        adds_up = amounts and any(all(sums[name] == it for name, it in amounts.items()) for sums in (whole, part))
-        if line.total.lower() == "total" and not adds_up:
-            raise Unreadable(
-                f"Line {line.number} looks like a total, but is no sum of those above. Delete or rename it."
-            )
-        part.clear()
+        for it in (whole, part):
+            it.update(amounts | {_ROWS: 1})
+        yield line
 
 
 def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
@@ -173,7 +172,7 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         [it[name] for _, it, _ in lines for name in dates],
         cut.point,
     )
-    if any(it.total for it in lines):
+    if numbers and any(it.label for it in lines):
         lines = [*_without_totals(lines, numbers, spelling)]
 
     for name in numbers:

@@ -7,7 +7,6 @@ that they import, look in their own folder before any other agent's.
 import builtins
 import sys
 import traceback
-from collections.abc import Callable, Iterable
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,32 +18,14 @@ from uzda.types import ContractError
 _folders: set[Path] = set()
 
 
-class Modules:
-    """The files of one contract. Each runs once, also if another of them imports it."""
-
-    def __init__(self, listed: Iterable[Path]) -> None:
-        self.listed = {it.resolve(): it for it in listed}
-        self._loaded: dict[Path, ModuleType | None] = {}
-
-    def __call__(self, path: Path) -> ModuleType:
-        if (full := path.resolve()) not in self._loaded:
-            self._loaded[full] = None  # so that a circle of imports ends
-            self._loaded[full] = load_module(path, self._before_import)
-        return self._loaded[full] or sys.modules[_private_name(full)]
-
-    def _before_import(self, file: Path) -> None:
-        if file in self.listed:
-            self(self.listed[file])
-
-
-def load_module(path: Path, before_import: Callable[[Path], None] | None = None) -> ModuleType:
+def load_module(path: Path) -> ModuleType:
     """Runs the file afresh. What it raises becomes a `ContractError` with the line."""
     full = path.resolve()
     _folders.add(full.parent)
     if str(full.parent) not in sys.path:
         sys.path.append(str(full.parent))
     try:
-        return _run(full, _private_name(full), before_import)
+        return _run(full, _private_name(full))
     except ContractError:
         raise
     except (Exception, SystemExit) as error:
@@ -57,10 +38,8 @@ def _private_name(path: Path) -> str:
     return f"uzda_tools_{sha256(bytes(path)).hexdigest()[:12]}"
 
 
-def _run(path: Path, name: str, before_import: Callable[[Path], None] | None = None) -> ModuleType:
+def _run(path: Path, name: str) -> ModuleType:
     def import_nearby(name: str, *more: Any, **options: Any) -> ModuleType:
-        if before_import:
-            before_import(path.parent / f"{name}.py")
         return _neighbour(path.parent, name) or builtins.__import__(name, *more, **options)
 
     module = sys.modules[name] = ModuleType(name)

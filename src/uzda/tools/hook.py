@@ -94,10 +94,6 @@ class Hook:
             raise self.error(f"The type of '{parameter.name}' cannot be read: {error}. {hint}") from None
 
     @property
-    def file(self) -> str | None:
-        return getattr(getattr(self.plain, "__code__", None), "co_filename", None)
-
-    @property
     def returns(self) -> Json:
         """The JSON Schema of its result, as far as its annotation tells."""
         try:
