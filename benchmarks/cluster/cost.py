@@ -6,6 +6,7 @@
 A shape is runs at once, times calls of a tool with a result of 1 KB. A step is a reply of the model, which takes 50 ms.
 `library` is each framework called from Python. `workers` adds HTTP, tokens, Procrastinate and two more processes.
 Each is warmed up first, and has a database of its own. The CPU of the model and of the callers is left out.
+Each figure is from the median of three rounds.
 """
 
 import argparse
@@ -92,11 +93,12 @@ async def main(options):
                     await play("warm", 20, 2)
                     await asyncio.sleep(1)
                     for shape in options.shapes:
-                        (runs, steps), before = map(int, shape.split("x")), now()
-                        await play(f"s{shape}", runs, steps)
-                        own, theirs, log, size, _ = (
-                            (b - a) / runs / (steps + 1) for a, b in zip(before, now(), strict=True)
-                        )
+                        (runs, steps), rounds = map(int, shape.split("x")), []
+                        for number in range(3):
+                            before = now()
+                            await play(f"s{shape}-{number}", runs, steps)
+                            rounds.append([(b - a) / runs / (steps + 1) for a, b in zip(before, now(), strict=True)])
+                        own, theirs, log, size, _ = sorted(rounds, key=lambda it: it[0] + it[1])[1]
                         lead = first.setdefault(shape, own + theirs) / (own + theirs)
                         print(
                             f"{title:19}{shape:>8}{1 / (own + theirs):6.0f} steps per CPU-second ({lead:.1f}x).",
