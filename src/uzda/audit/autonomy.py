@@ -60,7 +60,7 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
                 continue
             new = _rule(rule, [*test, *ranges])
             changed = Source(patch.with_rule(source.data, name, number, new)).parse()
-            changes = await _changes(store, judged, name, Terms(changed, agent.binding.python.tools))
+            changes = await _changes(store, judged, today, name, Terms(changed, agent.binding.python.tools))
             if changes:  # or flow would ask anyway
                 evidence = f"All {len(cases)} calls of {name}{words} were approved."
                 found.append(Suggestion(name, number, new, evidence, len(cases), bound, changes))
@@ -72,11 +72,11 @@ async def suggest(agent: Agent, *, of: str | None = None, risk: float = 0.05) ->
     return Advice(found, patch.diff(source.path, text, patched))
 
 
-async def _changes(store: Store, judged: list[Found], tool: str, terms: Terms) -> list[Case]:
+async def _changes(store: Store, judged: list[Found], today: list[Case], tool: str, terms: Terms) -> list[Case]:
     """The new rule stands just before one that asks, so it can change only a run in which its tool would wait."""
     runs = {case.run for case, _, _ in judged if case.tool == tool and case.now == "wait"}
     after = [it for it in judged if it[0].run not in runs] + await rejudge(store, [*runs], terms)
-    before = {(it.run, it.step, it.at): it.now for it in capped(judged)}
+    before = {(it.run, it.step, it.at): it.now for it in today}
     return [it for it in capped(after) if before.get((it.run, it.step, it.at), it.now) != it.now]
 
 

@@ -13,13 +13,12 @@ from uzda.contract.nodes import every_node
 from uzda.data import clean
 from uzda.models import resolve
 from uzda.models.base import Model
+from uzda.models.profiles import PDF
 from uzda.run.attachments import MAX_BYTES
 from uzda.types import Attachment, Usage, UsageError
 
 if TYPE_CHECKING:
     from uzda.binding import Binding
-
-_PDF = "application/pdf"
 
 
 def check_model(given: Any) -> None:
@@ -76,11 +75,11 @@ class Cast:
         """If a model takes no PDFs, each gives way to its text, which guards then check like any other."""
         kinds = (it.allow for _, _, it in every_guard(self.top.contract) if isinstance(it, Type))
         # A `type` guard that tells PDFs from texts would judge it as what it was not.
-        if all(it.media_type != _PDF for it in files) or any(("pdf" in it) != ("text" in it) for it in kinds):
+        if all(it.media_type != PDF for it in files) or any(("pdf" in it) != ("text" in it) for it in kinds):
             return files
-        if all(self.model("", using, priced=False).takes(_PDF) for using in _uses(self.top)):
+        if all(self.model("", using, priced=False).takes(PDF) for using in _uses(self.top)):
             return files
-        return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == _PDF else it for it in files])
+        return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == PDF else it for it in files])
 
 
 def _uses(binding: "Binding") -> list[Models]:

@@ -231,7 +231,7 @@ class Ledger:
         return self.turn.seconds + time.time() - self._clock
 
 
-# A `match` would try the kinds one by one, which was a quarter of the time of reading a run.
+# A `match` would try the kinds one by one, for every event that is read.
 _FOLDS: dict[type[Event], Callable[[Ledger, Any], None]] = {
     Started: Ledger._started,
     Said: Ledger._said,

@@ -5,7 +5,7 @@ A `+` before a column keeps SQLite from using its index, and is taken out for Po
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from math import inf
@@ -77,7 +77,7 @@ class SqlStore(Tallies, Store):
 
     async def journals(self, runs: Sequence[str]) -> AsyncIterator[tuple[str, list[Event]]]:
         for start in range(0, len(runs), _AT_ONCE):
-            found = await self._joined(some := runs[start : start + _AT_ONCE])
+            found: dict[str, bytes] = await self._read_whole(some := runs[start : start + _AT_ONCE], dict)
             for run in filter(found.get, some):
                 (events,) = self._decoded(decode_events, [b"[%b]" % found[run]])
                 for seq, event in enumerate(events, 1):
@@ -85,8 +85,9 @@ class SqlStore(Tallies, Store):
                 yield run, events
             await asyncio.sleep(0)  # reading SQLite never yields
 
-    async def _joined(self, runs: Sequence[str]) -> dict[str, bytes]:
-        return await self._read(lambda db: dict(self._whole_runs(f"id IN ({_marks(runs)})", runs)(db)))
+    async def _read_whole(self, runs: Sequence[str], take: Callable[[Iterator[tuple[str, bytes]]], T]) -> T:
+        found = self._whole_runs(f"id IN ({_marks(runs)})", runs)
+        return await self._read(lambda db: take(found(db)))
 
     async def runs(
         self,
@@ -113,7 +114,7 @@ class SqlStore(Tallies, Store):
 
     async def mentioning(self, runs: Sequence[str], text: str) -> set[str]:
         wanted = encode(text).decode()[1:-1].lower()
-        return {run for run, events in (await self._joined(runs)).items() if wanted in events.decode().lower()}
+        return await self._read_whole(runs, lambda found: {run for run, it in found if wanted in it.decode().lower()})
 
     async def due(self, agent: str | None) -> list[str]:
         return await self._column(

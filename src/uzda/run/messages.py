@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from uzda.journal.events import Answered, Checked, Resumed, Said
 from uzda.journal.journal import Journal, mask
 from uzda.journal.ledger import Ledger
-from uzda.types import Ceiling, UsageError
+from uzda.types import Ceiling, Request, UsageError
 
 
 class MidTurn(UsageError):
@@ -56,36 +56,33 @@ def may_end_first(ledger: Ledger, said: Said) -> bool:
     return all(it.expired and it.by != "user" for it in ledger.open_requests())
 
 
-def _obstacle(ledger: Ledger, said: Said) -> UsageError | None:
-    """Why the run cannot take this message now, if it cannot."""
-    run, requests = ledger.run, ledger.open_requests()
+def _check_open(ledger: Ledger, said: Said, requests: list[Request], question: Request | None) -> None:
+    run = ledger.run
     if ledger.cancelled or ledger.status == "cancelled":
-        return UsageError(f"Run {run} was cancelled. Start a new one.")
+        raise UsageError(f"Run {run} was cancelled. Start a new one.")
     if ledger.status not in ("done", "stopped") and not requests:
         if ledger.ended and ledger.ended.until:
-            return UsageError(f"Run {run} is asleep in the middle of a turn. Wait until it has woken, or cancel it.")
-        return MidTurn(f"Run {run} is in the middle of a turn. Resume it first.")
+            raise UsageError(f"Run {run} is asleep in the middle of a turn. Wait until it has woken, or cancel it.")
+        raise MidTurn(f"Run {run} is in the middle of a turn. Resume it first.")
     if said.call and requests:
-        return UsageError(
-            f"An earlier call waits for a person to settle {requests[0].id}. No other is made until then."
-        )
-    if any(request.kind == "question" for request in requests):
-        return UsageError("An answer to a question cannot be marked secret.") if said.secret else None
+        raise UsageError(f"An earlier call waits for a person to settle {requests[0].id}. No other is made until then.")
+    if question and said.secret:
+        raise UsageError("An answer to a question cannot be marked secret.")
+    if question:
+        return
     if others := [request for request in requests if request.by != "user"]:
-        return UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
+        raise UsageError(f"Run {run} is waiting for an operator to settle {others[0].id}.")
     marks = ((it, ledger.steps.get(f"{ledger.requests[it.id].step}/is")) for it in requests)
     in_code = [it for it, mark in marks if isinstance(mark, Checked) and mark.about == "step"]
     if in_code and any(call.acted for call in ledger.made.under(str(len(ledger.said)))):
-        return UsageError(f"A new turn would begin the work again, effects and all. Approve or reject {in_code[0].id}.")
-    return None
+        raise UsageError(f"A new turn would begin the work again, effects and all. Approve or reject {in_code[0].id}.")
 
 
 async def speak(journal: Journal, said: Said) -> None:
     """Gives an owned run its user's next message: as the answer to its question, or else as a new turn."""
     ledger, run, requests = journal.ledger, journal.ledger.run, journal.ledger.open_requests()
-    if refusal := _obstacle(ledger, said):
-        raise refusal
     question = next((request for request in requests if request.kind == "question"), None)
+    _check_open(ledger, said, requests, question)
     for request in [question] if question else requests:
         answer = Answered(request.id, "rejected", ledger.started.user, text="The user sent a new message instead.")
         if question:

@@ -22,7 +22,8 @@ def refusal(error: Exception, bad: int = 400) -> tuple[int, str]:
     """A status and a text. What is not the caller's fault goes only to the log."""
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
-    if hasattr(error, "errors"):  # of validation. The usual answer repeats the input, which may not be JSON.
+    # A request's validation, and not a `ValueError` of our own. The usual answer repeats input that may not be JSON.
+    if hasattr(error, "errors") and not isinstance(error, ValueError):
         return bad, clean(" ".join(f"{'.'.join(map(str, it['loc']))}: {it['msg']}." for it in error.errors()[:10]))
     if isinstance(error, UsageError) and not isinstance(error, ContractError):
         return 409 if isinstance(error, Busy) else bad, clean(str(error))

@@ -39,11 +39,15 @@ def _parts(root: Json, node: Json, nullable: bool = False) -> Iterator[Json]:
         if isinstance(part, dict) and id(part) not in seen:
             seen.add(id(part))
             yield part
-            choices = [it for it in part.get("anyOf", ()) if nullable and it != {"type": "null"}]
-            queue += [pointed(root, part.get("$ref")), *part.get("allOf", ()), *(choices if len(choices) == 1 else ())]
+            queue += [pointed(root, part.get("$ref")), *part.get("allOf", ()), _sole(part) if nullable else None]
 
 
 def unless_null(schema: Json) -> Json:
     """Of `X | None`, the schema of X."""
+    return schema | (_sole(schema) or {})
+
+
+def _sole(schema: Json) -> Json:
+    """The one choice that is not null, if there is just one."""
     others = [it for it in schema.get("anyOf", ()) if it != {"type": "null"}]
-    return schema | others[0] if len(others) == 1 else schema
+    return others[0] if len(others) == 1 else None
