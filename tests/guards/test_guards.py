@@ -5,6 +5,7 @@ from support import agent, events, told, uzda, write
 
 from uzda import Agent, ContractError, ModelError, ToolError, Verdict, tool
 from uzda.data import as_text
+from uzda.guards.checks import CHECKS
 from uzda.testing import ScriptedModel, call
 
 CARD = "4111 1111 1111 1111"
@@ -204,12 +205,17 @@ async def test_a_verdict_is_not_made_again_on_resume_and_replays_the_same():
     assert done.output == "Ok." and (await made.replay(done.run)).same
 
 
-async def test_a_large_result_does_not_hold_other_work_up():
-    made = agent(call("get"), "Ok.", guards={"personal_data": True, "injection": True}, **giving("word " * 200_000))
-    running, beats = asyncio.create_task(made.run()), 0
-    while not running.done():
-        beats += not await asyncio.sleep(0.001)
-    assert beats > 5 and running.result().output == "Ok."
+async def test_a_large_result_does_not_hold_other_work_up(monkeypatch):
+    loop, search, others = asyncio.get_running_loop(), CHECKS["injection"], []
+
+    def patient(guard, text, run):
+        if len(text) == 1_000_000:  # this work would never be done if the search held the event loop
+            others.append(asyncio.run_coroutine_threadsafe(asyncio.sleep(0, "done"), loop).result(10))
+        return search(guard, text, run)
+
+    monkeypatch.setitem(CHECKS, "injection", patient)
+    made = agent(call("get"), "Ok.", guards={"injection": True}, **giving("word " * 200_000))
+    assert (await made.run()).output == "Ok." and others == ["done"]
 
 
 def test_the_command_line_shows_the_verdict_and_not_the_text(tmp_path, server):
