@@ -22,7 +22,7 @@ knowledge: {paths: [help], trusted: true, results: 2, embedder: none}
 
 let:
   order: get_order(args.order_id)
-  says: state.read.says # phrases.yaml, in the customer's language
+  says: state.read.says # phrases.csv, in the customer's language
   topic: state.read.topic or state.classify.topic
   priority: "'critical' if state.read.alarming else state.classify.priority"
   escalation: >-

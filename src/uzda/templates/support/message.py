@@ -4,12 +4,19 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
 from amounts import ALL, UNCLEAR, amount_in
+from pydantic import BaseModel
 
-from uzda import read_text
+from uzda import read_table
 
-PHRASES = yaml.safe_load(read_text(Path(__file__).with_name("phrases.yaml")))
+
+class Phrase(BaseModel):
+    name: str
+    en: str
+    ru: str
+
+
+PHRASES = read_table(Path(__file__).with_name("phrases.csv"), Phrase)
 ORDER = re.compile(r"\b([A-ZАВ])[-–]?(\d+)\b", re.IGNORECASE)
 NO_LETTER = re.compile(r"(?:\border|\bзаказ\w*|[#№]) ?[#№]?(\d+)\b", re.IGNORECASE)
 LATIN = str.maketrans("АВ", "AB")  # order numbers get typed on a Russian keyboard too
@@ -44,7 +51,7 @@ def read(text: str, state: dict[str, Any]) -> dict[str, Any]:
     goes_on = (not words and (orders or plans or amount)) or (asked_how_much and amount not in (None, UNCLEAR))
     return {
         "language": language,
-        "says": PHRASES[language],
+        "says": {it.name.lower(): getattr(it, language) for it in PHRASES},
         "topic": ticket.get("topic") if goes_on else None,
         "order_id": only(orders) if orders or NO_LETTER.search(text) else ticket.get("order_id"),
         "amount": amount or amount_so_far(ticket),
