@@ -35,7 +35,12 @@ knowledge: {paths: [faq.md], embedder: none}
 authority: {pay: [{when: args.amount < 10, level: act}, {level: propose}]}
 graph: {pay: {tool: pay, args: {amount: int(text)}}}
 """,
-    "tools.py": "from uzda import tool\n@tool(trusted=True)\ndef pay(amount: int) -> str:\n    return 'Paid.'\n",
+    "tools.py": """from uzda import tool
+@tool(trusted=True)
+def pay(amount: int) -> str:
+    return "Paid."
+pay.undo(lambda: None)
+""",
     "faq.md": "Returns are free.",
     "cases.yaml": "cases: [{name: small, say: '1', script: [], expect: {calls: pay}}]",
     "asks.yaml": HEAD + "graph: {which: {ask: 'Which?'}}",
