@@ -108,6 +108,24 @@ def test_a_line_of_totals_is_left_out_only_if_its_words_and_its_numbers_agree(tm
         return [it.firm for it in read_table(path, Debt)]
 
     assert firms("Subtotal;2;6,5", "Total Oil;1;2", "ИТОГО\xa0по счёту:;;8,50") == ["A", "B", "Total Oil"]
-    for doubtful in ("Total;2;720", "Итого с НДС;;7,8", "A Total;2;6,5"):
+    levels = "Подытог;2;6,5", "C;1;1", "Total for C;1;1", "TOTAL USD;3;7,5", "D;1;2", "Total;1;2", "Grand total;4;9,5"
+    assert firms(*levels, "Account Total;--;--") == ["A", "B", "C", "D"]
+    for doubtful in ("Total;2;720", "Итого с НДС;;7,8", "Total incl. VAT;;7,8", "A Total;2;6,5", "Сумма;2;6,5"):
         with pytest.raises(FileError, match="Line 4 may or may not be a total"):
             firms(doubtful, "C;1;1")
+
+
+def test_a_word_in_a_note_makes_no_total_and_a_doubtful_line_is_never_counted(tmp_path):
+    class Cost(BaseModel):
+        name: str
+        amount: int
+
+    def names(*lines):
+        (path := tmp_path / "t.csv").write_text("\n".join(["name,amount,note", *lines]))
+        return [it.name for it in read_table(path, Cost)]
+
+    for note in ("Всего 3 коробки", "Vanguard Total Stock Market", "Премия по итогам года"):
+        assert names("A,10,", "B,20,", f"C,30,{note}", f"D,7,{note}") == [*"ABCD"]
+    for lines in (["A,10,", "B,20,", "B,30,Total"], ["Total Expenses,30,", "A,10,", "B,20,"]):
+        with pytest.raises(FileError, match="may or may not be a total"):
+            names(*lines)

@@ -2,9 +2,7 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from difflib import get_close_matches
@@ -20,14 +18,12 @@ from uzda.data import explain
 from uzda.knowledge.formats import Unreadable
 from uzda.knowledge.words import fold
 from uzda.reading.cells import Spelling, currency, truth
+from uzda.reading.totals import Line, label_of, without_totals
 
 Row = TypeVar("Row", bound=BaseModel)
 _BROKEN = "\0"
 _TOP = 50  # lines in which the header is looked for
 _BLANK = {"", "-", "—", "–", "n/a", "na", "null", "nan", "#n/a"}
-_ROWS = ""  # under which they are counted beside the sums
-_SUM_WORD = re.compile(r"total|\bsum\b|итог|всего", re.I)
-_TOTAL = re.compile(r"(?:(?:grand|account|sub)[ -]?)?totals?(?: due| \(.*\))?:?|(?:(?:общий )?итого?|всего)\b.*", re.I)
 
 
 class Cut(NamedTuple):
@@ -120,13 +116,6 @@ def _kinds(annotation: Any) -> list[Any]:
     return [it for part in get_args(annotation) for it in _kinds(part)] or [annotation]
 
 
-class Line(NamedTuple):
-    number: int
-    cells: dict[str, str]
-    label: str
-    """A cell that speaks of a total, if it has one."""
-
-
 def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line]:
     for number, cells in cut.lines:
         if cells == [_BROKEN]:
@@ -135,27 +124,7 @@ def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line
             raise Unreadable(f"Line {number} has more cells than the header. Put a value with a separator in quotes.")
         if cells != header and any(cells := [it.replace("\xa0", " ").strip() for it in cells]):
             named = {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
-            yield Line(number, named, next(filter(_SUM_WORD.search, cells), ""))
-
-
-def _without_totals(lines: list[Line], numbers: list[str], spelling: Spelling) -> Iterator[Line]:
-    """A firm may be called Total. So a line is left out only if its words and all its numbers agree that it is one."""
-    whole, part = Counter[str](), Counter[str]()
-    for line in lines:
-        amounts: Any = {}
-        for name in numbers:
-            with suppress(ValueError):
-                amounts[name] = spelling.number(line.cells[name], whole=False)
-        sums = (it for it in (whole, part) if line.label and amounts and it[_ROWS] > 1)
-        adds_up = any(all(it[name] == amount for name, amount in amounts.items()) for it in sums)
-        if adds_up != bool(_TOTAL.fullmatch(line.label)):
-            raise Unreadable(f"Line {line.number} may or may not be a total. Delete it, or change {line.label[:60]!r}.")
-        if adds_up:
-            part.clear()
-            continue
-        for it in (whole, part):
-            it.update(amounts | {_ROWS: 1})
-        yield line
+            yield Line(number, named, *label_of(cells))
 
 
 def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
@@ -168,15 +137,15 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
 
     numbers, dates = of(int, float, Decimal), of(date, datetime)
     spelling = spelling.shown_by(
-        [it[name] for _, it, _ in lines for name in numbers],
-        [it[name] for _, it, _ in lines for name in dates],
+        [it.cells[name] for it in lines for name in numbers],
+        [it.cells[name] for it in lines for name in dates],
         cut.point,
     )
     if numbers and any(it.label for it in lines):
-        lines = [*_without_totals(lines, numbers, spelling)]
+        lines = [*without_totals(lines, numbers, spelling)]
 
     for name in numbers:
-        if len(signs := {currency(it) for it in {cells[name] for _, cells, _ in lines}} - {None}) > 1:
+        if len(signs := {currency(it) for it in {line.cells[name] for line in lines}} - {None}) > 1:
             raise Unreadable(f"The column {header[places[name]]} mixes {' and '.join(sorted(map(str, signs)))}.")
 
     def value(name: str, text: str) -> object:
@@ -191,7 +160,7 @@ def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
         return next((it for it in kinds[name] if isinstance(it, str) and it.casefold() == text.casefold()), text)
 
     rows = []
-    for number, cells_by_name, _ in lines:
+    for number, cells_by_name, *_ in lines:
         values: dict[str, object] = {}
         for name, text in cells_by_name.items():
             if text.startswith('="') and text.endswith('"'):  # how a CSV keeps zeros from a spreadsheet
