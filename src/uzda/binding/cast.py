@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uzda.binding.guarding import every_guard
 from uzda.contract.guards import Type
 from uzda.contract.model import Chosen, ModelChoice, Models
-from uzda.contract.nodes import every_node
+from uzda.contract.nodes import PATTERNS, every_node
 from uzda.data import clean
 from uzda.models import resolve
 from uzda.models.base import Model
@@ -19,6 +19,8 @@ from uzda.types import Attachment, Usage, UsageError
 
 if TYPE_CHECKING:
     from uzda.binding import Binding
+
+_ALLOW_BOTH = " It gets the text of a PDF if the `type` guard allows both `pdf` and `text`."
 
 
 def check_model(given: Any) -> None:
@@ -67,7 +69,8 @@ class Cast:
                 model = self.model(agent, using, priced=False)
                 for file in () if agent else files:
                     if file.media_type != "text/plain" and not model.takes(file.media_type):
-                        raise UsageError(f"The model cannot be sent {file.name}, as it takes no {file.media_type}.")
+                        why = f"The model cannot be sent {file.name}, as it takes no {file.media_type}."
+                        raise UsageError(why + _ALLOW_BOTH * (file.media_type == PDF))
                 if binding.terms.limits.cost is not None or self.top.terms.limits.cost is not None:
                     await asyncio.to_thread(self.model, agent, using, True)  # the first look at prices is slow
 
@@ -77,14 +80,20 @@ class Cast:
         # A `type` guard that tells PDFs from texts would judge it as what it was not.
         if all(it.media_type != PDF for it in files) or any(("pdf" in it) != ("text" in it) for it in kinds):
             return files
-        if all(self.model("", using, priced=False).takes(PDF) for using in _uses(self.top)):
+        if all(self.model("", using, priced=False).takes(PDF) for using in _uses(self.top, "workflow", *PATTERNS)):
             return files
-        return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == PDF else it for it in files])
+        try:
+            return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == PDF else it for it in files])
+        except UsageError:
+            if _uses(self.top):
+                raise
+            return files  # a workflow may never show it to a model
 
 
-def _uses(binding: "Binding") -> list[Models]:
+def _uses(binding: "Binding", *maybe: str) -> list[Models]:
+    """The models of the nodes that surely ask one, and of the kinds in `maybe`."""
     nodes = [node for _, node in every_node(binding.terms.contract.graph)]
-    return [it.using for it in nodes if it.asks_the_model] if nodes else [()]
+    return [it.using for it in nodes if it.asks_the_model or it.kind in maybe] if nodes else [()]
 
 
 def _as_text(file: Attachment) -> Attachment:
