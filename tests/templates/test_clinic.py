@@ -127,6 +127,29 @@ async def test_a_date_is_not_a_reading_and_hides_none(clinic):
     assert "pulse 30" in await talk(agent, "My pulse 30 may be low")
 
 
+READINGS = {
+    "Oxygen fell from 97 to 85": "oxygen 85",
+    "My pulse went from 70 to 150": "pulse 150",
+    "Температура поднялась с 37 до 40": "temperature 40",
+    "Температура с 37.2 до 40,1": "temperature 40,1",
+    "Fever for 2 days, now 40.2": "temperature 40.2",
+    "Fever was 37 at 10 am. Now it is 40": "temperature 40",
+    "Pressure was 120/80, now 170 over 125, pulse 70": "diastolic 125",
+    "Давление 200 на 100": "systolic 200",
+    "pulse 130/min": "pulse 130",
+    "Fever since 10 am": None,
+    "Oxygen 98, pulse was 70, temperature now 98.6": None,
+    "Pulse 70, and I am 34": None,
+}
+
+
+async def test_every_reading_of_a_sign_counts_and_no_other_number_does(clinic):
+    agent = Agent.load(clinic, model=ScriptedModel(call("finish", request="other"), repeat=True))
+    for text, reading in READINGS.items():
+        signs = re.findall(r"(?:\w+stolic|pulse|oxygen|temperature) \d+(?:[.,]\d)?", await talk(agent, text))
+        assert signs == ([reading] if reading else []), text
+
+
 async def test_only_words_about_the_visit_itself_cancel_it(clinic):
     agent = Agent.load(clinic, model=ScriptedModel())
     assert "беспокоит" in await talk(agent, "Хочу удалить родинку, запишите на приём")
@@ -158,6 +181,7 @@ TIMES = {
     "every morning at 8": "08:00",
     "вечером в 8:00": "20:00",
     "at noon": "12:00",
+    "at 8 am, thank you": "08:00",
     "at 12 noon and midnight": "00:00, 12:00",
     "at 12 am": "00:00",
     "at 12:30 pm": "12:30",
@@ -207,6 +231,9 @@ UNCLEAR = [
     "once at 8 am",
     "2 раза в 3 дня в 8 утра",
     "0.25 at 8 am",
+    "take 2 at night",
+    "2 in the morning",
+    "по 2 утром",
     "в 9",
     "в 12 утра",
     "утром и вечером в 8:00",
@@ -241,7 +268,8 @@ async def test_only_the_named_medicine_is_stopped_and_only_on_a_yes(clinic):
     await talk(agent, "Remind me of aspirin at 8 am", "yes", "Don't forget to remind me of warfarin at 9 pm", "yes")
     for text in ("Don't stop my reminders", "stop all reminders except warfarin", "stop reminders for vitamin D"):
         assert "stopped nothing" in await talk(agent, text)
-    assert "plain yes" in await talk(agent, "Please stop all my reminders", "maybe")
+    for text in ("Please stop all my reminders", "Hi, stop reminding me to take aspirin, thank you"):
+        assert "plain yes" in await talk(agent, text, "maybe")
     assert await talk(agent, "Stop aspirin reminders", "no") == "I have changed nothing."
     assert "отменены" in await talk(agent, "Не напоминай больше про аспирин", "да")
     assert await talk(agent, "What reminders do I have?") == "21:00 Reminder: take warfarin as prescribed."

@@ -19,30 +19,45 @@ EMERGENCY = re.compile(
     re.IGNORECASE,
 )
 
-GAP, NUMBER = r"[^\d.!?]{0,25}", r"(\d{2,3}(?:[.,]\d+)?)"
-PRESSURE = rf"(?:pressure|\bbp|давлени|\bад\b){GAP}"
-OVER = r" ?(?:/|over|на) ?"
-VITALS = {  # how to find the reading, and the lowest and highest that raise no alarm
-    "systolic": (rf"{PRESSURE}{NUMBER}", 90, 179),
-    "diastolic": (rf"{PRESSURE}\d+{OVER}{NUMBER}", 50, 119),
-    "pulse": (rf"(?:pulse|heart rate|пульс|чсс){GAP}{NUMBER}", 45, 120),
-    "oxygen": (rf"(?:oxygen|spo2|saturation|сатураци|кислород){GAP}{NUMBER}", 93, 100),
-    "temperature": (rf"(?:\btemp|fever|температур){GAP}{NUMBER}", 35, 39.4),
+NUMBER = r"\d{2,3}(?:[.,]\d+)?(?![.,]?\d)"
+READING = rf"({NUMBER})(?: ?(?:/|over|на) ?({NUMBER}))?"
+NEXT = r"(?:\b(?:to|now|then|today|before|yesterday|was|до|сейчас|теперь|потом|сегодня|вчера|был[ао]?)\b|->|→|[-–])"
+VITALS = {  # the words for a sign, and the lowest and highest readings that raise no alarm
+    "systolic": (r"pressure|\bbp|давлени|\bад\b", 90, 179),
+    "pulse": (r"pulse|heart rate|пульс|чсс", 45, 120),
+    "oxygen": (r"oxygen|spo2|saturation|сатураци|кислород", 93, 100),
+    "temperature": (r"\btemp|fever|температур", 35, 39.4),
 }
-NOT_A_DURATION = r"(?![.,]?\d| ?(?:day|hour|min|week|дн|час|мин|недел))"
+DIASTOLIC = 50, 119
+GAP = rf"(?:(?!{'|'.join(it[0] for it in VITALS.values())})\D){{0,25}}"  # in which no sign is named
+# The first reading after a sign's name, and each that follows on from it: "from 97 to 85", "was 37, now 40".
+READINGS = rf"[^\d.!?]{{0,25}}({READING}(?:{GAP}{NEXT}{GAP}{READING})*)"
 DAY = r"(?:[0-2]?\d|3[01])(?!\d)"
 MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|янв|фев|ма[ря]|апр|ию[нл]|авг|сен|окт|ноя|дек)\w*"
-DATE = rf"(?i)\b(?:since|from|on|со?) (?:the )?(?:{DAY}(?:st|nd|th|-го|[./:]\d\d| {MONTH})|{MONTH} {DAY})"
+WHEN = re.compile(  # dates, times and spans of time, which are no readings
+    rf"\b(?:since|from|on|со?) (?:the )?(?:{DAY}(?:st|nd|th|-го|[./:]\d\d(?!\d)| {MONTH})|{MONTH} {DAY})"
+    r"|(?<![\d.,/])(?:\d\d?:\d\d|(?:1[0-2]|\d)(?: ?[ap]\.?m\b| утра| вечера| ночи)"
+    r"|\d+ ?(?:days?|hours?|min(?:ute)?s?|weeks?|years?|дн(?:я|ей)|час(?:а|ов)?|мин(?:уты?)?|недел[иь]|лет)\b)"
+)
+
+
+def _readings(text: str) -> Iterator[tuple[str, str, float, float]]:
+    text = WHEN.sub("", text.lower())
+    for sign, (words, low, high) in VITALS.items():
+        for found in re.finditer(f"(?:{words}){READINGS}", text):
+            for reading, under in re.findall(READING, found[1]):
+                yield sign, reading, low, high
+                if under and sign == "systolic":
+                    yield "diastolic", under, *DIASTOLIC
 
 
 def _out_of_range(text: str) -> Iterator[str]:
-    for sign, (pattern, low, high) in VITALS.items():
-        for found in re.finditer(pattern + NOT_A_DURATION, re.sub(DATE, "", text), re.IGNORECASE):
-            value = float(found[1].replace(",", "."))
-            if sign == "temperature" and value > 50:  # nobody is that hot in Celsius
-                value = (value - 32) / 1.8
-            if not low <= value <= high:
-                yield f"{sign} {found[1]}"
+    for sign, reading, low, high in _readings(text):
+        value = float(reading.replace(",", "."))
+        if sign == "temperature" and value > 50:  # nobody is that hot in Celsius
+            value = (value - 32) / 1.8
+        if not low <= value <= high:
+            yield f"{sign} {reading}"
 
 
 def _emergency_words(text: str) -> list[str]:

@@ -23,9 +23,8 @@ NOON, MIDNIGHT = r"(?:12 )?\b(?:noon|midday|полдень)\b", r"(?:12 )?\b(?:m
 DOSE = r"\d+(?:[.,]\d+)? ?(?:(?:mg|mcg|ml|g|мг|мкг|мл|г)\b|(?:tab|pill|capsule|табл|капсул)\w*)"
 # Any other word may hold one more time ("and at supper"), or change one ("half past", "on alternate days").
 PLAIN = (
-    r"hi|hello|can|could|you|i|need|want|don.?t forget|set|add|change|remind(?:ers?)?|me|my|a|to|of|about|for|take|then"
-    r"|daily|every ?day|each day|мне|напом\w+|поставь(?:те)?|про|об?|по|пить|выпить|принять|принимать|потом"
-    r"|ежедневно|каждый день"
+    r"need|don.?t forget|set|add|change|a|then|every ?day|each day|напом\w+|поставь(?:те)?|по|потом|ежедневно"
+    r"|каждый день"
 )
 HOW_OFTEN = {1: "once|(?:1 )?раз", 2: "twice|дважды|2 (?:times|раза)", 3: "thrice|трижды|3 (?:times|раза)"}
 
@@ -55,7 +54,8 @@ def times_in(text: str) -> list[str]:
 def _time(found: re.Match[str], full_clock: bool) -> str:
     hour, minute, part = int(found["hour"]), found["minute"], found["part"]
     like_a_time = found["mark"] == ":" or (minute and hour > 12 and not "01" <= minute <= "12")  # not 1.25 or 15.01
-    if not (like_a_time or found["at"] or found["unit"] or part not in (None, "дня")):  # "3 дня" is three days
+    # "3 дня" is three days, and "2 at night" may be two tablets.
+    if not (like_a_time or found["at"] or found["unit"] or re.fullmatch(r"[ap]\.? ?m|утра|вечера|ночи", part or "")):
         return ""
     hours = {hour, (hour + 12) % 24} if 1 <= hour <= 12 else {hour} & {*range(24)}
     if part:

@@ -21,9 +21,8 @@ NEVER_MIND = re.compile(
     re.IGNORECASE,
 )
 STOP_WORDS = (  # with any other, such as "except" or an unlisted medicine, the wrong reminders could be stopped
-    r"can|you|i|want|to|stop|cancel|delete|remove|turn off|no more|(don.?t|do not) remind|remind\w*|all|me|my|the"
-    r"|of|for|about|any ?more|(отмен|отключ|удал|убер|перестан)\w*|хватит|(не (надо |нужно )?)?напомин\w+|больше"
-    r"|все|мои|мне|про|об?"
+    r"stop|cancel|delete|remove|turn off|no more|(don.?t|do not) remind|all|the|any ?more"
+    r"|(отмен|отключ|удал|убер|перестан)\w*|хватит|(не (надо |нужно )?)?напомин\w+|больше|все|мои"
 )
 
 

@@ -10,6 +10,10 @@ from uzda import ToolError, read_table, tool
 
 DATA = Path(__file__).with_name("data")
 WORD = re.compile(r"[\w-]+")
+COMMON = (  # words that change no request about reminders
+    r"hi|hello|please|thanks|thank you|and|can|could|you|i|want|me|my|to|of|for|about|take|daily|remind\w*"
+    r"|здравствуйте|пожалуйста|спасибо|и|мне|про|об?|пить|выпить|принять|принимать"
+)
 
 
 class Medicine(BaseModel):
@@ -32,8 +36,8 @@ def named_in(text: str) -> list[str]:
 
 
 def says_only(text: str, plain: str) -> bool:
-    """Whether the text has nothing but listed medicines and the words of the pattern `plain`."""
-    rest = re.sub(rf"\b(?:{plain}|please|thanks|and|пожалуйста|спасибо|и)\b", " ", text.lower())
+    """Whether the text has nothing but listed medicines, common words and those of the pattern `plain`."""
+    rest = re.sub(rf"\b(?:{plain}|{COMMON})\b", " ", text.lower())
     return all(named_in(word) for word in re.findall(r"\w+", rest))
 
 
