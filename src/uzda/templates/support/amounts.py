@@ -9,17 +9,19 @@ THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}\b)")
 DOLLARS = re.compile(rf"\$ ?{NUMBER}\b|{NUMBER} ?(?:\$|dollars?|bucks|usd|доллар\w*|бакс\w*)")
 # With no sign, a number is a sum only between such words: "refund 10 for", but not "return 1" or "refund 1 order".
 FILLER = r"(?:[ ,:]|me|back|no|only|just|мне|нет|только)*"
-BEFORE = rf"(?:^|\b(?:refund|give me|make it|верни(?:те)?|want(?= \S+ back))){FILLER}"
+BEFORE = rf"(?:^|\b(?:refund(?: of)?|give me|make it|верни(?:те)?|want(?= \S+ back))){FILLER}"
 AFTER = r"(?= ?(?:$|[,.;!?]|(?:back|for|on|from|please|instead|за|по|пожалуйста)\b))"
 BARE = re.compile(BEFORE + NUMBER + AFTER)
-WHOLE = re.compile(r"\b(?:all(?: of)?|everything|(?:in )?full|whole|вс[её]|всю сумму|полностью)\b")
+WHOLE = re.compile(r"\b(?:all|everything|(?:in )?full|whole|вс[её]|всю сумму|полностью)\b")
 PLAIN = re.compile(  # what says nothing of the sum: the commonest faults, and the words of a request
     r"\b(?:(?:the \w+ )?(?:is|was|came|arrived) (?:broken|damaged|scratched|faulty|(?:\d+ days? )?late)"
     r"|(?:doesn.?t|does not) work(?: at all)?|сломан[ао]?|разбит[ао]?|не работает"
-    r"|hi|hello|please|thanks|ok|yes|no|sorry|i|i.d|me|my|you|it|is|a|the|to|for|on|from|can|could|would|like|want|need"
-    r"|get|give|make|refund|return|order|money|back|only|just|again|instead|здравствуйте|пожалуйста|спасибо|да|нет|я"
-    r"|мне|мой|он|она|это|за|по|хочу|прошу|оформите|верни(?:те)?|вернуть|возврат|деньги|заказу?|только)\b|[ .,;:!?#№—-]"
+    r"|hi|hello|please|thanks?|ok|yes|no|sorry|i.d|i|me|my|you|it|is|a|the|to|for|of|on|from|can|could|would|like|want"
+    r"|need|get|give|make|refund|return|order|money|amount|back|only|just|again|instead|здравствуйте"
+    r"|добрый (?:день|вечер)|пожалуйста|спасибо|да|нет|я|мне|мой|он|она|это|за|по|хочу|прошу|оформите|верни(?:те)?"
+    r"|вернуть|возврат|деньги|заказу?|только)\b|[ .,;:!?#№—\"«»“”()-]"
 )
+PART = re.compile(r"\b(?:only|только|just the)\b")
 
 
 def amount_in(text: str) -> str | None:
@@ -31,4 +33,4 @@ def amount_in(text: str) -> str | None:
         return UNCLEAR
     if sums:
         return amount if float(amount := sums.pop()) else UNCLEAR
-    return ALL if whole else None
+    return UNCLEAR if PART.search(text) else ALL if whole else None
