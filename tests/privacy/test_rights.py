@@ -156,6 +156,17 @@ def test_an_encrypted_store_shows_nothing_works_whole_and_changes_its_key(tmp_pa
     assert uzda("erase", "--user", "anna-77", "--yes", "--json").json["runs"] == 1 and b"zebra" not in everything(store)
 
 
+async def test_a_change_of_key_misses_no_event_of_many_runs(monkeypatch):
+    made = agent("A zebra.", repeat=True)
+    for number in range(60):
+        await made.run("Hi", user=f"u-{number % 2}")
+    before = uzda("audit", "--user", "u-1").stdout
+    monkeypatch.setenv("UZDA_KEY", KEY)
+    assert uzda("rekey").returncode == 0
+    assert uzda("audit", "--user", "u-1").stdout == before and before.count(",end,") == 30
+    assert uzda("audit").stdout.count(",end,") == 60
+
+
 async def test_a_new_store_is_encrypted_from_the_start_and_a_changed_event_is_noticed(store, monkeypatch):
     monkeypatch.setenv("UZDA_KEY", "short")
     with pytest.raises(UsageError, match="32 random characters"):

@@ -11,6 +11,7 @@ T = TypeVar("T")
 SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
 """The tables with a `body`, and the column that it is bound to."""
 BODY = "CAST(body AS BLOB)"
+_PAGE = 128
 
 
 class Sql(Protocol):
@@ -83,20 +84,29 @@ class Database:
 
         def work(db: Sql) -> None:
             db.execute("UPDATE settings SET key = ?", [new and new.mark])
-            for table, place in SEALED.items():
-                within = {"events": "seq", "mail": "key"}.get(table, place)
-                for (name,) in db.execute(f"SELECT DISTINCT {place} FROM {table}").fetchall():
-                    for which, body in db.execute(
-                        f"SELECT {within}, {BODY} FROM {table} WHERE {place} = ?", [name]
-                    ).fetchall():
-                        bare = self._opened(body, name)
-                        row = new.close(bare, name) if new else self._bare(bare), name, which
-                        db.execute(f"UPDATE {table} SET body = ? WHERE {place} = ? AND {within} = ?", row)
-                        if (table, which) == ("events", 1) and (user := decode(bare).get("user")):
-                            db.execute(
-                                'UPDATE runs SET "user" = ? WHERE id = ?',
-                                (subject(user, self._salt) if new else user, name),
-                            )
+            for table in SEALED:
+                self._reseal(db, table, new)
             db.execute("DELETE FROM tallies")
 
         await self._rewrite(work)
+
+    def _reseal(self, db: Sql, table: str, new: Seal | None) -> None:
+        """A page of rows with each query, as PostgreSQL would plan a query for each row anew."""
+        place = SEALED[table]
+        within, after = {"events": ("seq", 0), "mail": ("key", "")}.get(table, (place, ""))
+        key, last = f"{place}, {within}", ["", after]
+        query = f"SELECT {key}, {BODY} FROM {table} WHERE ({key}) > (?, ?) ORDER BY {key} LIMIT {_PAGE}"
+        while page := db.execute(query, last).fetchall():
+            values: list[object] = []
+            last = page[-1][:2]
+            for name, which, body in page:
+                bare = self._opened(body, name)
+                values += name, which, new.close(bare, name) if new else self._bare(bare)
+                if (table, which) == ("events", 1) and (user := decode(bare).get("user")):
+                    user = subject(user, self._salt) if new else user
+                    db.execute('UPDATE runs SET "user" = ? WHERE id = ?', (user, name))
+            db.execute(
+                f"""UPDATE {table} SET body = column3 FROM (VALUES {",".join(["(?,?,?)"] * len(page))}) AS page
+                    WHERE ({key}) = (column1, column2) AND {place} BETWEEN ? AND ?""",
+                [*values, page[0][0], last[0]],
+            )
