@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Annotated
 
 import typer
+from msgspec.structs import astuple
 
 from uzda.cli.output import AgentPath, AsJson, date_option, out
 from uzda.cli.running import By, User, load
@@ -90,15 +91,21 @@ def audit(
             return out.value([it async for it in entries])
         (table := csv.writer(sys.stdout)).writerow(Entry.__struct_fields__)
         async for it in entries:
-            at = datetime.fromtimestamp(it.at, UTC).isoformat(timespec="seconds")
-            table.writerow([at, *(_cell(getattr(it, name) or "") for name in Entry.__struct_fields__[1:])])
+            at, *texts = astuple(it)
+            table.writerow([_second(int(at)), *map(_cell, texts)])
 
     wait_for(tell())
 
 
+@lru_cache(16)
+def _second(at: int) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat()
+
+
 @lru_cache(1024)
-def _cell(text: str) -> str:
+def _cell(text: str | None) -> str:
     """A spreadsheet would take some beginnings for a formula."""
+    text = text or ""
     return safe(f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text)
 
 
