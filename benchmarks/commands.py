@@ -4,7 +4,8 @@
 
 The agent is a graph that pays, and asks for approval of one payment in ten. The large store has copies of ten such
 runs. Each time is the lower of two, so `stats` has its tallies by then. `migrate` runs once, and makes the stores in
-PostgreSQL. The model of `improve` and the collector of `trace` are mocks that answer at once.
+PostgreSQL, which needs its server programs and pgvector. `serve`, `worker` and `gate` start, get ready and stop. The
+model of `improve` and the collector of `trace` are mocks that answer at once.
 """
 
 import argparse
@@ -131,7 +132,6 @@ def chat(process):
 
 
 def serve(process):
-    """Until it has answered one request, and has stopped. So with `worker` and `gate`."""
     urllib.request.urlopen(f"{process.stderr.readline().split()[-1]}/readyz").close()
     process.terminate()
 
