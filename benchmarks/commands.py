@@ -117,6 +117,9 @@ class Shell:
                 self.uzda("run", "sleeps.yaml", "Hi")
                 time.sleep(2.1)
                 assert "done" in self.uzda(name)
+            case "erase":
+                self.uzda("run", ".", "1", "--user", "u")
+                assert "Erased" in self.uzda(name, *words)
             case "rekey":
                 self.uzda(name, UZDA_KEY=(key := "k" * 43))
                 seconds = self.seconds
