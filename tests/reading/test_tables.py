@@ -126,6 +126,11 @@ def test_a_word_in_a_note_makes_no_total_and_a_doubtful_line_is_never_counted(tm
 
     for note in ("Всего 3 коробки", "Vanguard Total Stock Market", "Премия по итогам года"):
         assert names("A,10,", "B,20,", f"C,30,{note}", f"D,7,{note}") == [*"ABCD"]
-    for lines in (["A,10,", "B,20,", "B,30,Total"], ["Total Expenses,30,", "A,10,", "B,20,"]):
+    assert names("Total Oil,10,", "B,10,") == ["Total Oil", "B"]
+    assert names("A,5,", "Всего понемногу,5,", "C,3,") == ["A", "Всего понемногу", "C"]
+    last = "B,30,Total", "Итоговая сумма,30,", "** Net total due **,30,", "Total,oops,"
+    for lines in (*(["A,10,", "B,20,", it] for it in last), ["Total Expenses,30,", "A,10,", "B,20,"]):
         with pytest.raises(FileError, match="may or may not be a total"):
             names(*lines)
+    (path := tmp_path / "t.csv").write_text("region,name,amount\nNorth,A,10\nNorth,B,20\nNorth,Итого по региону,30")
+    assert [it.name for it in read_table(path, Cost)] == ["A", "B"]

@@ -124,7 +124,7 @@ def _lines(cut: Cut, header: list[str], places: dict[str, int]) -> Iterator[Line
             raise Unreadable(f"Line {number} has more cells than the header. Put a value with a separator in quotes.")
         if cells != header and any(cells := [it.replace("\xa0", " ").strip() for it in cells]):
             named = {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
-            yield Line(number, named, *label_of(cells))
+            yield Line(number, named, *label_of(cells, named.values()))
 
 
 def read(ways: Iterable[Cut], row: type[Row], spelling: Spelling) -> list[Row]:
