@@ -92,11 +92,4 @@ async def test_a_model_that_takes_no_pdf_is_sent_its_text_and_a_scan_is_refused(
     with pytest.raises(UsageError, match=r"takes no application/pdf.*allows both"):
         await hire({"name": "deepseek:a", "url": server.url}, guards={"type": ["text"]}).run("See", attach=bill)
     with pytest.raises(UsageError, match=r"bill\.pdf cannot be read\. The file is scanned"):
-        await clerk.run("See", attach=(scan := pdf(lambda it: it.rect(50, 50, 400, 600))))
-
-    async def flow(steps):
-        return await steps.think("What is the sum?") if steps.text else "Filed."
-
-    server.script, clerk = ["120.50"], hire({"name": "deepseek:a", "url": server.url}, workflow=flow)
-    assert (await clerk.run("See", attach=bill)).output == "120.50" and "Invoice 17" in str(server.requests[-1])
-    assert (await clerk.run("", attach=scan)).output == "Filed."
+        await clerk.run("See", attach=pdf(lambda it: it.rect(50, 50, 400, 600)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uzda.binding.guarding import every_guard
 from uzda.contract.guards import Type
 from uzda.contract.model import Chosen, ModelChoice, Models
-from uzda.contract.nodes import PATTERNS, every_node
+from uzda.contract.nodes import every_node
 from uzda.data import clean
 from uzda.models import resolve
 from uzda.models.base import Model
@@ -80,20 +80,14 @@ class Cast:
         # A `type` guard that tells PDFs from texts would judge it as what it was not.
         if all(it.media_type != PDF for it in files) or any(("pdf" in it) != ("text" in it) for it in kinds):
             return files
-        if all(self.model("", using, priced=False).takes(PDF) for using in _uses(self.top, "workflow", *PATTERNS)):
+        if all(self.model("", using, priced=False).takes(PDF) for using in _uses(self.top)):
             return files
-        try:
-            return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == PDF else it for it in files])
-        except UsageError:
-            if _uses(self.top):
-                raise
-            return files  # a workflow may never show it to a model
+        return tuple([await asyncio.to_thread(_as_text, it) if it.media_type == PDF else it for it in files])
 
 
-def _uses(binding: "Binding", *maybe: str) -> list[Models]:
-    """The models of the nodes that surely ask one, and of the kinds in `maybe`."""
+def _uses(binding: "Binding") -> list[Models]:
     nodes = [node for _, node in every_node(binding.terms.contract.graph)]
-    return [it.using for it in nodes if it.asks_the_model or it.kind in maybe] if nodes else [()]
+    return [it.using for it in nodes if it.asks_the_model] if nodes else [()]
 
 
 def _as_text(file: Attachment) -> Attachment:
