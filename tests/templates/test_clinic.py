@@ -137,7 +137,17 @@ READINGS = {
     "Pressure was 120/80, now 170 over 125, pulse 70": "diastolic 125",
     "Давление 200 на 100": "systolic 200",
     "pulse 130/min": "pulse 130",
+    "SpO2:85": "oxygen 85",
+    "Давление 15 минут назад 200/100": "systolic 200",
+    "Температура 38-40": "temperature 40",
     "Fever since 10 am": None,
+    "My pulse is 72. I want to know the hours for 14 March": None,
+    "Pressure 130/85 today, took 10 mg": None,
+    "Temp 37, COVID-19 test negative": None,
+    "Давление 120-80": None,
+    "Pulse 72, blood sugar was 140": None,
+    "Fever for 3 days, I am 34": None,
+    "Температура держится 10 дн.": None,
     "Oxygen 98, pulse was 70, temperature now 98.6": None,
     "Pulse 70, and I am 34": None,
 }
@@ -181,6 +191,8 @@ TIMES = {
     "every morning at 8": "08:00",
     "вечером в 8:00": "20:00",
     "at noon": "12:00",
+    "at 8 in the morning and 9 at night": "08:00, 21:00",
+    "8.30 in the morning": "08:30",
     "at 8 am, thank you": "08:00",
     "at 12 noon and midnight": "00:00, 12:00",
     "at 12 am": "00:00",
@@ -268,6 +280,7 @@ async def test_only_the_named_medicine_is_stopped_and_only_on_a_yes(clinic):
     await talk(agent, "Remind me of aspirin at 8 am", "yes", "Don't forget to remind me of warfarin at 9 pm", "yes")
     for text in ("Don't stop my reminders", "stop all reminders except warfarin", "stop reminders for vitamin D"):
         assert "stopped nothing" in await talk(agent, text)
+    assert "stopped nothing" in await talk(agent, "Stop reminders for warfarin and remind me to take aspirin")
     for text in ("Please stop all my reminders", "Hi, stop reminding me to take aspirin, thank you"):
         assert "plain yes" in await talk(agent, text, "maybe")
     assert await talk(agent, "Stop aspirin reminders", "no") == "I have changed nothing."

@@ -89,6 +89,8 @@ REFUNDS = {
     ("It doesn't work at all. Refund me 10 bucks on order #17",): "A-17.*10.00",
     ("A-17 came 3 days late, refund it",): "A-17.*24.90",
     ("Refund A-17 in full",): "A-17.*24.90",
+    ("Refund $10", "Only A-17"): "A-17.*10.00",
+    ("I would like a refund of 1 from order A-17",): ASKED,
     ("I would like a refund of $10 for A-17",): "A-17.*10.00",
     ("I'd like a refund for order A-17, thank you",): "A-17.*24.90",
     ("Добрый день, верните деньги за А-17",): "A-17.*24.90",

@@ -21,7 +21,11 @@ EMERGENCY = re.compile(
 
 NUMBER = r"\d{2,3}(?:[.,]\d+)?(?![.,]?\d)"
 READING = rf"({NUMBER})(?: ?(?:/|over|на) ?({NUMBER}))?"
-NEXT = r"(?:\b(?:to|now|then|today|before|yesterday|was|до|сейчас|теперь|потом|сегодня|вчера|был[ао]?)\b|->|→|[-–])"
+NEXT = r"(?:\b(?:to|now|then|today|before|yesterday|was|до|сейчас|теперь|потом|сегодня|вчера|был[ао]?)\b|->|→)"
+LINK = (
+    r"(?:\W|\b(?:it|is|s|has|at|and|but|up|down|fell|rose|went|dropped|jumped|reached|about|ago|degrees|bpm|[cfаив]|но"
+    r"|уже|назад|(?:упа|подня|вырос|около|градус)\w*)\b){0,12}"
+)
 VITALS = {  # the words for a sign, and the lowest and highest readings that raise no alarm
     "systolic": (r"pressure|\bbp|давлени|\bад\b", 90, 179),
     "pulse": (r"pulse|heart rate|пульс|чсс", 45, 120),
@@ -29,22 +33,22 @@ VITALS = {  # the words for a sign, and the lowest and highest readings that rai
     "temperature": (r"\btemp|fever|температур", 35, 39.4),
 }
 DIASTOLIC = 50, 119
-GAP = rf"(?:(?!{'|'.join(it[0] for it in VITALS.values())})\D){{0,25}}"  # in which no sign is named
-# The first reading after a sign's name, and each that follows on from it: "from 97 to 85", "was 37, now 40".
-READINGS = rf"[^\d.!?]{{0,25}}({READING}(?:{GAP}{NEXT}{GAP}{READING})*)"
 DAY = r"(?:[0-2]?\d|3[01])(?!\d)"
 MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|янв|фев|ма[ря]|апр|ию[нл]|авг|сен|окт|ноя|дек)\w*"
-WHEN = re.compile(  # dates, times and spans of time, which are no readings
-    rf"\b(?:since|from|on|со?) (?:the )?(?:{DAY}(?:st|nd|th|-го|[./:]\d\d(?!\d)| {MONTH})|{MONTH} {DAY})"
-    r"|(?<![\d.,/])(?:\d\d?:\d\d|(?:1[0-2]|\d)(?: ?[ap]\.?m\b| утра| вечера| ночи)"
-    r"|\d+ ?(?:days?|hours?|min(?:ute)?s?|weeks?|years?|дн(?:я|ей)|час(?:а|ов)?|мин(?:уты?)?|недел[иь]|лет)\b)"
+DATE = rf"\b(?:since|from|on|со?) (?:the )?(?:{DAY}(?:st|nd|th|-го|[./:]\d\d(?!\d)| {MONTH})|{MONTH} {DAY})"
+WHEN = (  # a time or a span of time, for which ⏱ then stands
+    r"(?<![\w.,/])(?:\d\d?:\d\d|(?:1[0-2]|\d)(?: ?[ap]\.?m\b| утра| вечера| ночи)"
+    r"|\d+ ?(?:day|hour|hr|min|week|year|дн|день|сут|час|мин|недел|лет\b)\w*)"
 )
+FIRST = rf"[^\d.!?⏱]{{0,25}}(?:⏱{LINK}{NEXT}?{LINK})?"
 
 
 def _readings(text: str) -> Iterator[tuple[str, str, float, float]]:
-    text = WHEN.sub("", text.lower())
+    """The first after a sign's name, and each that follows on from it: "from 97 to 85", "was 37, now 40", "38-40"."""
+    text = re.sub(WHEN, "⏱", re.sub(DATE, "", text.lower()))
     for sign, (words, low, high) in VITALS.items():
-        for found in re.finditer(f"(?:{words}){READINGS}", text):
+        on = f"{LINK}{NEXT}{LINK}" + "| ?[-–] ?" * (sign != "systolic")  # "120-80" is one pressure
+        for found in re.finditer(f"(?:{words}){FIRST}({READING}(?:(?:{on}){READING})*)", text):
             for reading, under in re.findall(READING, found[1]):
                 yield sign, reading, low, high
                 if under and sign == "systolic":

@@ -23,7 +23,7 @@ NOON, MIDNIGHT = r"(?:12 )?\b(?:noon|midday|полдень)\b", r"(?:12 )?\b(?:m
 DOSE = r"\d+(?:[.,]\d+)? ?(?:(?:mg|mcg|ml|g|мг|мкг|мл|г)\b|(?:tab|pill|capsule|табл|капсул)\w*)"
 # Any other word may hold one more time ("and at supper"), or change one ("half past", "on alternate days").
 PLAIN = (
-    r"need|don.?t forget|set|add|change|a|then|every ?day|each day|напом\w+|поставь(?:те)?|по|потом|ежедневно"
+    r"remind|need|don.?t forget|set|add|change|a|then|every ?day|each day|напом\w+|поставь(?:те)?|по|потом|ежедневно"
     r"|каждый день"
 )
 HOW_OFTEN = {1: "once|(?:1 )?раз", 2: "twice|дважды|2 (?:times|раза)", 3: "thrice|трижды|3 (?:times|раза)"}
@@ -47,15 +47,16 @@ def times_in(text: str) -> list[str]:
     full_clock = not any(it["part"] for it in found) and bool(
         re.search("[а-я]", text) or any(_beyond_twelve(it["hour"]) for it in found)
     )
-    times = [_time(it, full_clock) for it in found]
+    times = [_time(it, full_clock, after_at=found[0]["at"] is not None) for it in found]
     return sorted({*times}) if all(times) and counts <= {len({*times})} else []
 
 
-def _time(found: re.Match[str], full_clock: bool) -> str:
+def _time(found: re.Match[str], full_clock: bool, *, after_at: bool) -> str:
     hour, minute, part = int(found["hour"]), found["minute"], found["part"]
     like_a_time = found["mark"] == ":" or (minute and hour > 12 and not "01" <= minute <= "12")  # not 1.25 or 15.01
     # "3 дня" is three days, and "2 at night" may be two tablets.
-    if not (like_a_time or found["at"] or found["unit"] or re.fullmatch(r"[ap]\.? ?m|утра|вечера|ночи", part or "")):
+    by_its_part = part not in (None, "дня") and (after_at or minute or re.fullmatch(r"[ap]\W*m|утра|вечера|ночи", part))
+    if not (like_a_time or found["at"] or found["unit"] or by_its_part):
         return ""
     hours = {hour, (hour + 12) % 24} if 1 <= hour <= 12 else {hour} & {*range(24)}
     if part:

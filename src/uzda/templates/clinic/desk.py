@@ -22,7 +22,7 @@ NEVER_MIND = re.compile(
 )
 STOP_WORDS = (  # with any other, such as "except" or an unlisted medicine, the wrong reminders could be stopped
     r"stop|cancel|delete|remove|turn off|no more|(don.?t|do not) remind|all|the|any ?more"
-    r"|(отмен|отключ|удал|убер|перестан)\w*|хватит|(не (надо |нужно )?)?напомин\w+|больше|все|мои"
+    r"|(отмен|отключ|удал|убер|перестан)\w*|хватит|не (надо |нужно )?напомин\w+|напомина(ть|ни\w+)|больше|все|мои"
 )
 
 

@@ -11,7 +11,7 @@ from uzda import ToolError, read_table, tool
 DATA = Path(__file__).with_name("data")
 WORD = re.compile(r"[\w-]+")
 COMMON = (  # words that change no request about reminders
-    r"hi|hello|please|thanks|thank you|and|can|could|you|i|want|me|my|to|of|for|about|take|daily|remind\w*"
+    r"hi|hello|please|thanks|thank you|and|can|could|you|i|want|me|my|to|of|for|about|take|daily|remind(?:ers?|ing)"
     r"|здравствуйте|пожалуйста|спасибо|и|мне|про|об?|пить|выпить|принять|принимать"
 )
 

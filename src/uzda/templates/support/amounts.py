@@ -9,7 +9,7 @@ THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}\b)")
 DOLLARS = re.compile(rf"\$ ?{NUMBER}\b|{NUMBER} ?(?:\$|dollars?|bucks|usd|доллар\w*|бакс\w*)")
 # With no sign, a number is a sum only between such words: "refund 10 for", but not "return 1" or "refund 1 order".
 FILLER = r"(?:[ ,:]|me|back|no|only|just|мне|нет|только)*"
-BEFORE = rf"(?:^|\b(?:refund(?: of)?|give me|make it|верни(?:те)?|want(?= \S+ back))){FILLER}"
+BEFORE = rf"(?:^|\b(?:refund|give me|make it|верни(?:те)?|want(?= \S+ back))){FILLER}"
 AFTER = r"(?= ?(?:$|[,.;!?]|(?:back|for|on|from|please|instead|за|по|пожалуйста)\b))"
 BARE = re.compile(BEFORE + NUMBER + AFTER)
 WHOLE = re.compile(r"\b(?:all|everything|(?:in )?full|whole|вс[её]|всю сумму|полностью)\b")
@@ -21,7 +21,7 @@ PLAIN = re.compile(  # what says nothing of the sum: the commonest faults, and t
     r"|добрый (?:день|вечер)|пожалуйста|спасибо|да|нет|я|мне|мой|он|она|это|за|по|хочу|прошу|оформите|верни(?:те)?"
     r"|вернуть|возврат|деньги|заказу?|только)\b|[ .,;:!?#№—\"«»“”()-]"
 )
-PART = re.compile(r"\b(?:only|только|just the)\b")
+PART = re.compile(r"\b(?:only|только|just the)\b(?!(?:\W|for|за|order|заказ)*$)")  # but not "only order A-17"
 
 
 def amount_in(text: str) -> str | None:
