@@ -159,7 +159,7 @@ def test_an_encrypted_store_shows_nothing_works_whole_and_changes_its_key(tmp_pa
 async def test_a_change_of_key_misses_no_event_of_many_runs(monkeypatch):
     made = agent("A zebra.", repeat=True)
     for number in range(60):
-        await made.run("Hi", user=f"u-{number % 2}")
+        await made.run("Hi", user=f"u-{number % 2}", attach=[("a.png", b"\x89PNG\r\n" + bytes(10_000 * number))])
     before = uzda("audit", "--user", "u-1").stdout
     monkeypatch.setenv("UZDA_KEY", KEY)
     assert uzda("rekey").returncode == 0

@@ -1,6 +1,7 @@
 """What the store's SQL asks of SQLite or PostgreSQL, and the encryption that both share."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from uzda.data import decode
@@ -11,7 +12,7 @@ T = TypeVar("T")
 SEALED = {"events": "run", "mail": "run", "contracts": "digest", "tokens": "digest", "alarms": "key"}
 """The tables with a `body`, and the column that it is bound to."""
 BODY = "CAST(body AS BLOB)"
-_PAGE = 128
+_PAGE, _PAGE_BYTES = 128, 1_000_000  # or rows with large attachments could pass PostgreSQL's limit for a query
 
 
 class Sql(Protocol):
@@ -94,19 +95,20 @@ class Database:
         """A page of rows with each query, as PostgreSQL would plan a query for each row anew."""
         place = SEALED[table]
         within, after = {"events": ("seq", 0), "mail": ("key", "")}.get(table, (place, ""))
-        key, last = f"{place}, {within}", ["", after]
+        key, last = f"{place}, {within}", ("", after)
         query = f"SELECT {key}, {BODY} FROM {table} WHERE ({key}) > (?, ?) ORDER BY {key} LIMIT {_PAGE}"
         while page := db.execute(query, last).fetchall():
-            values: list[object] = []
-            last = page[-1][:2]
+            rows, size, last = [], 0, page[-1][:2]
             for name, which, body in page:
                 bare = self._opened(body, name)
-                values += name, which, new.close(bare, name) if new else self._bare(bare)
+                rows.append((name, which, new.close(bare, name) if new else self._bare(bare)))
                 if (table, which) == ("events", 1) and (user := decode(bare).get("user")):
                     user = subject(user, self._salt) if new else user
                     db.execute('UPDATE runs SET "user" = ? WHERE id = ?', (user, name))
-            db.execute(
-                f"""UPDATE {table} SET body = column3 FROM (VALUES {",".join(["(?,?,?)"] * len(page))}) AS page
-                    WHERE ({key}) = (column1, column2) AND {place} BETWEEN ? AND ?""",
-                [*values, page[0][0], last[0]],
-            )
+                if (size := size + len(body)) > _PAGE_BYTES or (name, which) == last:
+                    db.execute(
+                        f"""UPDATE {table} SET body = column3 FROM (VALUES {",".join(["(?,?,?)"] * len(rows))}) AS page
+                            WHERE ({key}) = (column1, column2) AND {place} BETWEEN ? AND ?""",
+                        [*chain(*rows), rows[0][0], name],
+                    )
+                    rows, size = [], 0
