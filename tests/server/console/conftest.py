@@ -91,7 +91,7 @@ class Console:
     async def open(self, place, *who, **options):
         page = await self.visit(f"/#token={await self.token(*who)}", **options)
         await page.wait_for_function("() => !location.hash.includes('token')")
-        await page.goto(f"/#/{place}")
+        await page.evaluate("it => { location.hash = it }", f"#/{place}")  # `goto` could lose to the page's own move
         return page
 
 

@@ -115,9 +115,24 @@ async def test_a_hand_over_is_answered_and_a_doubt_is_settled_in_russian_on_a_ph
     await page.get_by_label("Ваш ответ").fill("The blue one")
     await expect(button(page, "Подтвердить")).to_be_in_viewport(ratio=1)
     await button(page, "Подтвердить").click()
+    await expect(page.get_by_text("Решений от вас не ждут")).to_be_visible()
     eventually(lambda: "The blue one" in str(console.model.requests))
     await page.goto(f"/#/runs/{doubt.run}")
     await expect(page.locator(".figures")).to_contain_text("готово")
+
+
+async def test_a_decision_does_not_pull_back_one_who_is_leaving_the_page(console):
+    async def leave(route):  # the address has changed, and the page has yet to hear of it
+        await page.evaluate("history.pushState(null, '', '#/runs')")
+        await route.continue_()
+
+    console.start()
+    page = await console.open(f"inbox/{(await console.wire(5)).id}")
+    await page.route(re.compile("wait=0"), leave)
+    await button(page, "Approve").click()
+    await button(page, "Confirm").click()
+    await expect(page.locator(".toasts")).to_contain_text("approved")
+    assert await page.evaluate("location.hash") == "#/runs"
 
 
 async def test_no_value_is_vouched_for_by_a_near_match_or_by_a_tool_that_the_model_told_it_to(console):

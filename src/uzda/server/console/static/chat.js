@@ -68,7 +68,7 @@ function opening() {
   function choose(name) {
     fill(slot, composer(inputsOf(name), true, async (...message) => {
       const { run } = await send(path`/agents/${name}/runs?wait=0`, ...message);
-      location.hash = path`#/chat/${run}`;
+      if (slot.isConnected) location.hash = path`#/chat/${run}`;
     }));
   }
   choose(me.agents[0].name);

@@ -34,6 +34,9 @@ export function inbox({ id, signal }) {
   const [list, trouble, detail] = [h(".list"), h(""), h(".detail")];
   const place = () => page?.requests.findIndex((it) => it.id === id) ?? -1;
   let drawn = 0;
+  // The address changes a moment before `signal` tells of it, and a reply that comes then must not change it back.
+  const here = location.hash;
+  const stays = () => location.hash === here;
 
   function draw() {
     drawn = Date.now();
@@ -59,7 +62,7 @@ export function inbox({ id, signal }) {
   function onSettled() {
     const at = place();
     if (at >= 0) page.requests.splice(at, 1);
-    location.hash = address(at >= 0 && (page.requests[at] ?? page.requests.at(-1)));
+    if (stays()) location.hash = address(at >= 0 && (page.requests[at] ?? page.requests.at(-1)));
   }
 
   const refresh = poll(5, signal, async () => {
@@ -73,7 +76,7 @@ export function inbox({ id, signal }) {
       page = fresh;
       draw();
     }
-    if (!id && page.requests.length && detail.checkVisibility()) location.replace(address(page.requests[0]));
+    if (!id && stays() && page.requests.length && detail.checkVisibility()) location.replace(address(page.requests[0]));
   }, (error) => fill(trouble, problem(error)));
 
   if (page) draw();
